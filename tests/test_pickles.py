@@ -1,0 +1,64 @@
+"""Pickles of options, results and reports. Each release wrote its own files in `data`."""
+
+import dataclasses
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import hornbeam
+from hornbeam import report
+
+STORABLE = [
+    hornbeam.Stop(9, eos=(1, 2), min_tokens=1, strings="€", budget=3, costs=[1, 2, 3]),
+    hornbeam.Penalties(frequency=1, presence=2, repetition=3, no_repeat_ngram=4, bias={5: -np.inf}),
+    hornbeam.Choices([[1, 2], [0]]),
+    hornbeam.Vocabulary(["a", b"\xff", ""]),
+    hornbeam.Hypothesis([1], -1.0),
+    hornbeam.Completion([1], -1.0, [-1.0], "stop", "a", "b"),
+    hornbeam.Transcript([1], -1.0, [3]),
+    hornbeam.Span("PER", 0, 2),
+    hornbeam.Word("a", 0.0, 0.5),
+]
+
+
+def stored(name):
+    return pickle.loads((Path(__file__).parent / "data" / f"{name}.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("value", STORABLE, ids=lambda value: type(value).__name__)
+def test_options_and_results_pickle_and_are_frozen(value):
+    assert pickle.loads(pickle.dumps(value)) == value
+    with pytest.raises((AttributeError, TypeError)):
+        value.score = 0
+
+
+def test_options_and_results_of_0_1_0_open():
+    assert stored("0.1.0") == STORABLE
+
+
+def test_steps_and_reports_of_0_1_0_open():
+    def run(setting, case, seed):
+        return report.Outcome([0] * setting + [1], output_tokens=setting * case + seed)
+
+    step, error, outcome, compared, difference = stored("0.1.0-steps-and-reports")
+    np.testing.assert_equal(dataclasses.astuple(step), ([3, 1], [0, 0], [0, 0], [-1, -2], True))
+    assert (type(error), str(error)) == (hornbeam.NoPathError, "no path")
+    flags = {"truncated": True, "stopped": True, "usable": False}
+    assert outcome == report.Outcome(["a", "a", 1], input_tokens=3, output_tokens=4.5, calls=2, **flags)
+    again = report.compare(run, {"one": 1, "two": 2}, [1, 2, 4])
+    assert (compared, str(compared)) == (again, str(again))
+    assert compared.metric("two", "output_tokens") == [14, 17]
+    assert difference == report.Difference(1.0, 0.5, (0.25, 1.75), True)
+
+
+def test_used_options_and_steps_pickle():
+    options = dict(zip(["stop", "penalties", "choices", "vocabulary"], STORABLE, strict=False))
+    options["stop"] = hornbeam.Stop(2, eos=(), strings="b")
+    step = hornbeam.BeamSearch([[]], 2, **options).step(np.zeros((1, 9)))
+    options, copy = pickle.loads(pickle.dumps((options, step)))
+    again = hornbeam.BeamSearch([[]], 2, **options).step(np.zeros((1, 9)))
+    assert step.tokens.tolist() == [1]
+    for other in copy, again:
+        np.testing.assert_equal(dataclasses.astuple(other), dataclasses.astuple(step))
