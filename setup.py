@@ -26,7 +26,7 @@ LINK_FLAGS = ["-Wl,--no-as-needed", "-lm"] if sys.platform == "linux" else []
 def extension(source: Path) -> Extension:
     kernels = sorted(KERNELS.rglob("*.c")) if source.stem == "kernels" else []
     return Extension(
-        f"hornbeam._core.{source.stem}",
+        ".".join(source.relative_to("src").with_suffix("").parts),
         [path.as_posix() for path in (source, *kernels)],
         include_dirs=[str(KERNELS)],
         depends=[path.as_posix() for path in KERNELS.glob("*.h")],
@@ -39,7 +39,7 @@ def extension(source: Path) -> Extension:
 
 setup(
     ext_modules=cythonize(
-        [extension(source) for source in sorted(CORE.glob("*.pyx"))],
+        [extension(source) for source in sorted(CORE.rglob("*.pyx"))],
         build_dir="build/checked" if CHECKED else "build/cython",
         include_path=["src"],
         compiler_directives={

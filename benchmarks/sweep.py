@@ -20,7 +20,7 @@ from workloads import ctc_logits, lm_logits, softmax
 
 import hornbeam
 from hornbeam import reference
-from hornbeam._core import kernels
+from hornbeam._core.base import kernels
 
 DTYPES = [np.float16, ml_dtypes.bfloat16, np.float32, np.float64]
 FORMS = ["numpy", "transposed", "batch", *(["torch"] if importlib.util.find_spec("torch") else [])]

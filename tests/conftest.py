@@ -3,7 +3,7 @@ from hypothesis import HealthCheck, settings
 
 import hornbeam
 import hornbeam.reference
-from hornbeam._core import kernels
+from hornbeam._core.base import kernels
 
 # The fixtures below hold no state, so examples may share them.
 RELAXED = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}

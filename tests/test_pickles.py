@@ -46,7 +46,9 @@ def test_steps_and_reports_of_0_1_0_open():
     np.testing.assert_equal(dataclasses.astuple(step), ([3, 1], [0, 0], [0, 0], [-1, -2], True))
     assert (type(error), str(error)) == (hornbeam.NoPathError, "no path")
     flags = {"truncated": True, "stopped": True, "usable": False}
-    assert outcome == report.Outcome(["a", "a", 1], input_tokens=3, output_tokens=4.5, calls=2, **flags)
+    assert outcome == report.Outcome(
+        ["a", "a", 1], input_tokens=3, output_tokens=4.5, calls=2, **flags
+    )
     again = report.compare(run, {"one": 1, "two": 2}, [1, 2, 4])
     assert (compared, str(compared)) == (again, str(again))
     assert compared.metric("two", "output_tokens") == [14, 17]

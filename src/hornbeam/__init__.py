@@ -1,18 +1,19 @@
 """Turn any model's scores into sequences, on the CPU."""
 
 from hornbeam._choices import Choices
-from hornbeam._core.kernels import instruction_set
-from hornbeam._ctc import ctc_beam_search, ctc_greedy
+from hornbeam._core.base.kernels import instruction_set
+from hornbeam._ctc.search import ctc_beam_search, ctc_greedy
+from hornbeam._ctc.text import ctc_text, ctc_words
 from hornbeam._matrix import beam_search, exhaustive, greedy
 from hornbeam._options import Penalties, Stop
-from hornbeam._results import Completion, Hypothesis, NoPathError, Step, Transcript
+from hornbeam._results import Completion, Hypothesis, NoPathError, Step, Token, Transcript
 from hornbeam._sample import sample, sampling_probs
-from hornbeam._stepwise import BeamSearch, Sampler
+from hornbeam._stepwise.decoders import BeamSearch, Sampler
 from hornbeam._tags import Span, tag_constraints, tag_spans
 from hornbeam._text import TextStream
 from hornbeam._viterbi import viterbi, viterbi_nbest
 from hornbeam._vocabulary import Vocabulary
-from hornbeam._words import Word, ctc_text, ctc_words
+from hornbeam._words import Utterance, Word
 
 __version__ = "0.1.0"
 
@@ -28,7 +29,9 @@ __all__ = [
     "Step",
     "Stop",
     "TextStream",
+    "Token",
     "Transcript",
+    "Utterance",
     "Vocabulary",
     "Word",
     "beam_search",

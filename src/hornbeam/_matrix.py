@@ -4,9 +4,9 @@ from typing import Any
 
 from hornbeam._args.matrix import FLOOR, LengthNorm, check_matrix, check_scoring, check_search_space
 from hornbeam._args.scores import Kind
-from hornbeam._core.exhaustive import Exhaustive
-from hornbeam._core.greedy import Greedy
-from hornbeam._core.matrix import MatrixBeam
+from hornbeam._core.matrix.beam import MatrixBeam
+from hornbeam._core.matrix.exhaustive import Exhaustive
+from hornbeam._core.search.greedy import Greedy
 from hornbeam._results import Hypothesis
 from hornbeam._workers import solve_batch
 

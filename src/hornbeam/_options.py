@@ -11,7 +11,7 @@ import numpy as np
 from hornbeam._args.arrays import Floats, as_float64, as_floats
 from hornbeam._args.scalars import MAX_SETTING, brief, integer, is_single, members, number, token_id
 from hornbeam._args.value import Value
-from hornbeam._core.matcher import Matcher
+from hornbeam._core.stepwise.stop_strings import Matcher
 
 MAX_NGRAM = 128
 MAX_STOP_BYTES = 2**18  # in all stop strings together

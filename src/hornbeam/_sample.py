@@ -8,7 +8,7 @@ from hornbeam._args.arrays import Array, Floats
 from hornbeam._args.sampling import Filters, check_filters, check_rows, draw_uniforms
 from hornbeam._args.scalars import thread_count
 from hornbeam._args.scores import Kind, Scores
-from hornbeam._core.sample import RowSampler
+from hornbeam._core.sampling.sample import RowSampler
 from hornbeam._workers import rows_in_a_chunk, share, threads_for
 
 

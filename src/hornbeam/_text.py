@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import Self
 
 from hornbeam._args.scalars import integer
-from hornbeam._args.stepwise import check_stream
-from hornbeam._core.matcher import Matcher
+from hornbeam._core.stepwise.stop_strings import Matcher
 from hornbeam._options import Stop
+from hornbeam._stepwise.settings import check_stream
 from hornbeam._vocabulary import Vocabulary
 
 _Utf8 = codecs.getincrementaldecoder("utf-8")

@@ -4,9 +4,9 @@ from typing import Any
 
 from hornbeam._args.chain import check_chain
 from hornbeam._args.scores import Kind
-from hornbeam._core.chain import Chain
-from hornbeam._core.nbest import NBest
-from hornbeam._core.viterbi import Viterbi
+from hornbeam._core.viterbi.best_path import Viterbi
+from hornbeam._core.viterbi.n_best import NBest
+from hornbeam._core.viterbi.transitions import Transitions
 from hornbeam._results import Hypothesis
 from hornbeam._workers import solve_batch
 
@@ -44,7 +44,7 @@ def viterbi(
         NoPathError: Every path is impossible.
     """
     scores, model, _ = check_chain(emissions, transitions, start, end, 1, kind, lengths, mask)
-    chain = Chain(*model)
+    chain = Transitions(*model)
     row_work = 10 + chain.size / 10
     return solve_batch(scores, workers, row_work, lambda: Viterbi(scores, chain, Hypothesis))
 
@@ -69,6 +69,6 @@ def viterbi_nbest(
         A list of `Hypothesis`, or for a batch one such list for each item.
     """
     scores, model, n = check_chain(emissions, transitions, start, end, n, kind, lengths, mask)
-    chain = Chain(*model)
+    chain = Transitions(*model)
     row_work = 20 * n + chain.size / 10
     return solve_batch(scores, workers, row_work, lambda: NBest(scores, chain, Hypothesis, n))

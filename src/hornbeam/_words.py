@@ -1,59 +1,38 @@
-"""A CTC transcript as text, and as words with their times."""
+"""What was said, as words with their times."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from hornbeam._args.labels import check_labels, look_up
-from hornbeam._args.scalars import instance, number
-from hornbeam._results import Transcript
-from hornbeam._tokenizer import from_byte_token
-
-Labels = str | Sequence[str] | Mapping[Any, Any]
-
-_SILENT = frozenset(("<s>", "</s>", "<pad>", "[PAD]"))
+from hornbeam._stored import stored
 
 
+@stored
 @dataclass(frozen=True, slots=True)
 class Word:
-    """A word, from the start of its first token's frame to the end of its last token's."""
+    """A word, from the first frame of its first token to the end of its last token's run.
+
+    Attributes:
+        confidence: The lowest among its tokens', where the transcript has them.
+    """
 
     text: str
     start: float
     end: float
+    confidence: float | None = None
 
 
-def ctc_words(transcript: Transcript, labels: Labels, frame_seconds: float) -> list[Word]:
-    """Return the words of a transcript, with their times in seconds.
+@stored
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    """A text that `CtcDecoder` found.
 
-    Args:
-        transcript: From `ctc_greedy` or `ctc_beam_search`.
-        labels: In id order, or a mapping between ids and labels. Words are parted by a space or by
-            sentencepiece's "▁", or by "|" if no label has either.
-        frame_seconds: The time from one frame to the next: 0.02 for wav2vec2.
+    Attributes:
+        score: What texts are ranked by: the two below, weighted, with bonuses and boosts.
+        acoustic_score: The log-probability of the alignments that spell these words.
+        lm_score: The language model's log-probability of the words; 0 without one.
     """
-    instance("transcript", transcript, Transcript)
-    step = number("frame_seconds", frame_seconds, 0)
-    names = check_labels(list(labels) if isinstance(labels, str) else labels)
-    together = "".join(names)
-    gap = "▁" if "▁" in together or " " in together else "|"
-    words: list[tuple[bytes, int, int]] = []
-    is_open = False
-    for name, frame in zip(
-        look_up("tokens", transcript.tokens, names), transcript.frames, strict=True
-    ):
-        piece = b"" if name in _SILENT else from_byte_token(name.replace(gap, " ").encode())
-        for index, part in enumerate(piece.split(b" ")):
-            is_open &= not index
-            if part:
-                text, start, _ = words.pop() if is_open else (b"", frame, frame)
-                words.append((text + part, start, frame + 1))
-                is_open = True
-    return [
-        Word(text.decode(errors="replace"), start * step, end * step) for text, start, end in words
-    ]
 
-
-def ctc_text(transcript: Transcript, labels: Labels) -> str:
-    """Return the words of `ctc_words`, with a space between each two."""
-    return " ".join(word.text for word in ctc_words(transcript, labels, 1))
+    text: str
+    words: list[Word]
+    score: float
+    acoustic_score: float
+    lm_score: float

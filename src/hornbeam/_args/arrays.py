@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hornbeam._args.scalars import MAX_VOCABULARY, brief
-from hornbeam._core.dlpack import relabel_bfloat16
+from hornbeam._core.base.dlpack import relabel_bfloat16
 
 Array = NDArray[Any]
 Floats = NDArray[np.float64]

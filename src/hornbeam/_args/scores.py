@@ -9,7 +9,7 @@ import numpy as np
 
 from hornbeam._args.arrays import Array, as_float64, as_floats, as_integers, is_array
 from hornbeam._args.scalars import MAX_BATCH, MAX_VOCABULARY, one_of
-from hornbeam._core.rows import sum_if_probabilities
+from hornbeam._core.base.rows import sum_if_probabilities
 from hornbeam._results import NoPathError
 
 Kind = Literal["probs", "log_probs", "logits"]

@@ -5,10 +5,12 @@ fast decoders never fall back on them.
 """
 
 from hornbeam._choices import Choices
+from hornbeam._ctc.text import ctc_text, ctc_words
 from hornbeam._options import Penalties, Stop
-from hornbeam._results import Completion, Hypothesis, NoPathError, Step, Transcript
-from hornbeam._tags import tag_constraints
+from hornbeam._results import Completion, Hypothesis, NoPathError, Step, Token, Transcript
+from hornbeam._tags import Span, tag_constraints, tag_spans
 from hornbeam._vocabulary import Vocabulary
+from hornbeam._words import Utterance, Word
 from hornbeam.reference._beam_search import BeamSearch
 from hornbeam.reference._ctc import ctc_beam_search, ctc_greedy
 from hornbeam.reference._matrix import beam_search, exhaustive, greedy
@@ -25,19 +27,26 @@ __all__ = [
     "NoPathError",
     "Penalties",
     "Sampler",
+    "Span",
     "Step",
     "Stop",
     "TextStream",
+    "Token",
     "Transcript",
+    "Utterance",
     "Vocabulary",
+    "Word",
     "beam_search",
     "ctc_beam_search",
     "ctc_greedy",
+    "ctc_text",
+    "ctc_words",
     "exhaustive",
     "greedy",
     "sample",
     "sampling_probs",
     "tag_constraints",
+    "tag_spans",
     "viterbi",
     "viterbi_nbest",
 ]

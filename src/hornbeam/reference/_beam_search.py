@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from hornbeam._args.arrays import Array
-from hornbeam._args.protocol import BeamDecoder
 from hornbeam._args.scores import Scores
 from hornbeam._results import Completion, FinishReason, Step
+from hornbeam._stepwise.protocol import BeamDecoder
 from hornbeam.reference._drafts import Draft, completion, judged, penalised, read_row, step_to, uses
 from hornbeam.reference._ranking import best_extensions, score
 from hornbeam.reference._rows import log_probs

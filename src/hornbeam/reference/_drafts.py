@@ -7,9 +7,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from hornbeam._args.arrays import Array, Floats, Integers, as_float64
 from hornbeam._args.scores import Scores
-from hornbeam._args.stepwise import Plan
 from hornbeam._choices import Choices
 from hornbeam._results import Completion, FinishReason, Step
+from hornbeam._stepwise.settings import Plan
 from hornbeam.reference._rows import read
 from hornbeam.reference._text import cut
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from hornbeam._args.arrays import Array, Floats
-from hornbeam._args.protocol import SampleDecoder
 from hornbeam._args.scores import Scores
 from hornbeam._results import Completion, Step
+from hornbeam._stepwise.protocol import SampleDecoder
 from hornbeam._vocabulary import Vocabulary
 from hornbeam.reference._drafts import (
     Draft,

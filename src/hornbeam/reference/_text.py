@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterable, Sequence
 
 from hornbeam._args.scalars import integer
-from hornbeam._args.stepwise import check_stream
+from hornbeam._stepwise.settings import check_stream
 from hornbeam._vocabulary import Vocabulary
 
 

@@ -1,0 +1,1 @@
+"""Memory, threads, kernels and rows: what every algorithm stands on."""

@@ -1,0 +1,42 @@
+cimport cython
+
+from hornbeam._core.base.kernels cimport hb_row
+
+cdef enum Kind:
+    PROBS
+    LOG_PROBS
+    LOGITS
+
+# Where the values of an array of up to three dimensions lie. Missing leading ones have size 1.
+cdef struct Layout:
+    hb_row first
+    Py_ssize_t rows, row_stride, item_stride
+
+
+cdef Layout layout_of(array) except *
+cdef void* data_of(array) except? NULL
+
+
+cdef inline hb_row row_at(const Layout* layout, Py_ssize_t index) noexcept nogil:
+    cdef hb_row row = layout.first
+    row.data += index * layout.row_stride
+    return row
+
+
+@cython.final
+cdef class Rows:
+    cdef object scores, items
+    cdef list lengths
+    cdef Kind kind
+    cdef double least, most  # the range of valid values
+    cdef Layout batch, layout
+    cdef Py_ssize_t item, length, width
+
+    cdef int open(self, Py_ssize_t item) except -1
+    cdef int widen(self, Py_ssize_t first, Py_ssize_t count, double* out) except -1 nogil
+    cdef int reject(self, Py_ssize_t row, Py_ssize_t column=*) except -1 nogil
+    cdef int no_path(self, Py_ssize_t row) except -1 nogil
+
+    cdef inline Py_ssize_t column(self, Py_ssize_t index) noexcept nogil:
+        """Of an index that may count from the end."""
+        return index + self.width if index < 0 else index

@@ -1,0 +1,105 @@
+"""The core's side of the door: the rows of a `Scores`, one item at a time, where they lie."""
+
+cimport cython
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from libc.math cimport INFINITY
+
+from hornbeam._core.base.kernels cimport (
+    HB_BFLOAT16,
+    HB_FLOAT16,
+    HB_FLOAT32,
+    HB_FLOAT64,
+    hb_value,
+    target,
+)
+
+
+cdef extern from "Python.h":
+    bint PY_BIG_ENDIAN
+
+
+cdef Layout layout_of(array) except *:
+    """Describe a NumPy array. The result is good for as long as the caller holds the array."""
+    cdef Py_buffer view
+    cdef Layout layout
+    PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
+    cdef int last = view.ndim - 1
+    layout.first.data = <const char*>view.buf
+    layout.first.size, layout.first.stride = view.shape[last], view.strides[last]
+    layout.first.swapped = view.format[0] == (c"<" if PY_BIG_ENDIAN else c">")
+    if view.itemsize == 2:
+        layout.first.type = HB_BFLOAT16 if view.format[0] == c"T" else HB_FLOAT16
+    else:
+        layout.first.type = HB_FLOAT32 if view.itemsize == 4 else HB_FLOAT64
+    layout.rows = view.shape[last - 1] if last >= 1 else 1
+    layout.row_stride = view.strides[last - 1] if last >= 1 else 0
+    layout.item_stride = view.strides[0] if last == 2 else 0
+    PyBuffer_Release(&view)
+    return layout
+
+
+cdef void* data_of(array) except? NULL:
+    """The memory of a contiguous array, on the same terms."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    cdef void* data = view.buf
+    PyBuffer_Release(&view)
+    return data
+
+
+def sum_if_probabilities(array):
+    """The sum of a row; or infinity as soon as it is plainly not one of probabilities."""
+    cdef hb_row row = layout_of(array).first
+    cdef double value, total = 0
+    cdef Py_ssize_t token
+    for token in range(row.size):
+        value = hb_value(&row, token)
+        total += value
+        if value < 0 or total > 2:
+            return INFINITY
+    return total
+
+
+@cython.final
+cdef class Rows:
+    def __init__(self, scores):
+        self.scores, self.items, self.lengths = scores, scores.items, scores.lengths
+        kind = scores.kind
+        self.kind = PROBS if kind == "probs" else LOGITS if kind == "logits" else LOG_PROBS
+        self.least = 0 if self.kind == PROBS else -INFINITY
+        self.most = scores.ceiling
+        if not isinstance(self.items, list):
+            self.batch = layout_of(self.items)
+
+    cdef int open(self, Py_ssize_t item) except -1:
+        self.length = self.lengths[item]
+        if isinstance(self.items, list):
+            self.layout = layout_of(self.items[item])
+        else:
+            self.layout = self.batch
+            self.layout.first.data += item * self.batch.item_stride
+        self.item, self.width = item, self.layout.first.size
+        return 0
+
+    cdef int widen(self, Py_ssize_t first, Py_ssize_t count, double* out) except -1 nogil:
+        """Copy and check rows, as logarithms if they are probs. `out` needs a tile to spare."""
+        cdef hb_row row = row_at(&self.layout, first)
+        cdef Py_ssize_t index
+        cdef bint logs = self.kind == PROBS
+        if self.layout.row_stride == row.size * row.stride:  # the rows run on as one
+            row.size *= count
+            if target().wide.widen(&row, logs, self.least, self.most, out):
+                return 0
+        for index in range(count):
+            row = row_at(&self.layout, first + index)
+            if not target().wide.widen(&row, logs, self.least, self.most, out + index * row.size):
+                self.reject(first + index)
+        return 0
+
+    cdef int reject(self, Py_ssize_t row, Py_ssize_t column=-1) except -1 nogil:
+        with gil:
+            self.scores.reject(self.item, row, None if column < 0 else column)
+
+    cdef int no_path(self, Py_ssize_t row) except -1 nogil:
+        with gil:
+            self.scores.no_path(self.item, row)

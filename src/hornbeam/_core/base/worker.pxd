@@ -1,0 +1,28 @@
+from hornbeam._core.base.memory cimport Owner
+from hornbeam._core.base.ranker cimport Ranker
+from hornbeam._core.base.rows cimport Rows
+
+# Work is counted in nanoseconds, roughly.
+cdef enum:
+    WORK_BETWEEN_CHECKS = 20_000_000
+    WORK_UNDER_THE_GIL = 5_000
+
+
+cdef class Worker(Owner):
+    cdef public bint halted
+    cdef double unchecked
+    cdef Rows rows
+    cdef Ranker ranker
+
+    cdef int run(self, double work) except -1
+    cdef int search(self) except -1 nogil
+    cdef int check_signals(self) except -1 nogil
+
+    cdef inline int spend(self, double work) except -1 nogil:
+        """Count work done, and now and then let Ctrl-C through."""
+        self.unchecked += work
+        return self.check_signals() if self.unchecked > WORK_BETWEEN_CHECKS else 0
+
+    cdef inline int read(self, Py_ssize_t row, bint normalise=True) except -1 nogil:
+        self.spend(50 + 0.25 * self.rows.width)
+        return self.ranker.read(self.rows, row, normalise)

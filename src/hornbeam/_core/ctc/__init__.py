@@ -1,0 +1,1 @@
+"""Decoding and alignment for models trained with CTC."""

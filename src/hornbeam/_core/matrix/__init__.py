@@ -1,0 +1,1 @@
+"""Beam and exhaustive search over scores known in advance."""

@@ -1,0 +1,1 @@
+"""Temperature, truncation and draws."""

@@ -1,8 +1,0 @@
-from typing import final
-
-from hornbeam._core.lattice import Lattice
-from hornbeam._results import Hypothesis
-
-@final
-class Viterbi(Lattice):
-    def solve(self, item: int) -> Hypothesis: ...

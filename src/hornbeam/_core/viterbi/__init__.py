@@ -1,0 +1,1 @@
+"""The best paths through a chain of states."""

@@ -1,7 +1,0 @@
-from typing_extensions import disjoint_base
-
-from hornbeam._core.memory import Owner
-
-@disjoint_base
-class Worker(Owner):
-    halted: bool

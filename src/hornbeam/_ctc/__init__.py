@@ -1,0 +1,1 @@
+"""Decoding and alignment for speech and OCR models that were trained with CTC."""

@@ -1,0 +1,1 @@
+"""The step-wise decoders: the caller runs the model, and they pick the tokens."""
