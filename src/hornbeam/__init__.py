@@ -2,6 +2,9 @@
 
 from hornbeam._choices import Choices
 from hornbeam._core.base.kernels import instruction_set
+from hornbeam._ctc.align import ctc_align
+from hornbeam._ctc.decoder import CtcDecoder
+from hornbeam._ctc.ngram_model import NgramModel
 from hornbeam._ctc.search import ctc_beam_search, ctc_greedy
 from hornbeam._ctc.text import ctc_text, ctc_words
 from hornbeam._matrix import beam_search, exhaustive, greedy
@@ -21,7 +24,9 @@ __all__ = [
     "BeamSearch",
     "Choices",
     "Completion",
+    "CtcDecoder",
     "Hypothesis",
+    "NgramModel",
     "NoPathError",
     "Penalties",
     "Sampler",
@@ -35,6 +40,7 @@ __all__ = [
     "Vocabulary",
     "Word",
     "beam_search",
+    "ctc_align",
     "ctc_beam_search",
     "ctc_greedy",
     "ctc_text",

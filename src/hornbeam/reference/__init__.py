@@ -5,6 +5,7 @@ fast decoders never fall back on them.
 """
 
 from hornbeam._choices import Choices
+from hornbeam._ctc.ngram_model import NgramModel
 from hornbeam._ctc.text import ctc_text, ctc_words
 from hornbeam._options import Penalties, Stop
 from hornbeam._results import Completion, Hypothesis, NoPathError, Step, Token, Transcript
@@ -13,6 +14,8 @@ from hornbeam._vocabulary import Vocabulary
 from hornbeam._words import Utterance, Word
 from hornbeam.reference._beam_search import BeamSearch
 from hornbeam.reference._ctc import ctc_beam_search, ctc_greedy
+from hornbeam.reference._ctc_align import ctc_align
+from hornbeam.reference._ctc_decoder import CtcDecoder
 from hornbeam.reference._matrix import beam_search, exhaustive, greedy
 from hornbeam.reference._sampler import Sampler
 from hornbeam.reference._sampling import sample, sampling_probs
@@ -23,7 +26,9 @@ __all__ = [
     "BeamSearch",
     "Choices",
     "Completion",
+    "CtcDecoder",
     "Hypothesis",
+    "NgramModel",
     "NoPathError",
     "Penalties",
     "Sampler",
@@ -37,6 +42,7 @@ __all__ = [
     "Vocabulary",
     "Word",
     "beam_search",
+    "ctc_align",
     "ctc_beam_search",
     "ctc_greedy",
     "ctc_text",

@@ -1,0 +1,5 @@
+"""N-gram language models."""
+
+
+class NgramModel:
+    """Not built yet."""

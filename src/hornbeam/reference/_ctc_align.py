@@ -1,0 +1,5 @@
+"""Forced alignment."""
+
+
+def ctc_align() -> None:
+    """Not built yet."""
