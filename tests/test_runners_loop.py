@@ -9,29 +9,33 @@ from tables import drive, markov
 
 from hornbeam import Stop
 from hornbeam.runners._loop import run
+from hornbeam.runners._padded import Batch
 
 TABLE = np.random.default_rng(0).normal(size=(5, 6, 6))
 PROMPTS = [[1, 2, 3], [4], [5, 1]]
 
 
 class Echo:
-    """A table model whose cache is the text so far, which it checks against the batch."""
+    """A table model whose cache is the text so far, which it checks against a padded batch."""
 
-    def __init__(self):
-        self.cache, self.gathers = PROMPTS, 0
+    def prefill(self, prompts):
+        self.cache, self.batch = prompts, Batch.of(prompts)
+        return self.logits()
 
-    def logits(self, batch):
-        if batch.steps:
-            pairs = zip(self.cache, batch.tokens[:, -1].tolist(), strict=True)
-            self.cache = [[*text, token] for text, token in pairs]
+    def advance(self, step):
+        rows = [self.cache[row] for row in step.parents] if step.reordered else self.cache
+        self.cache = [
+            [*text, token] for text, token in zip(rows, step.tokens.tolist(), strict=True)
+        ]
+        self.batch = self.batch.after(step)
+        return self.logits()
+
+    def logits(self):
         for row, text in enumerate(self.cache):
-            real = batch.mask[row] == 1
-            assert batch.tokens[row, real].tolist() == text
-            assert batch.positions[row, real].tolist() == list(range(len(text)))
+            real = self.batch.mask[row] == 1
+            assert self.batch.tokens[row, real].tolist() == text
+            assert self.batch.positions[row, real].tolist() == list(range(len(text)))
         return np.stack([markov(TABLE)(text) for text in self.cache])
-
-    def gather(self, step):
-        self.cache, self.gathers = [self.cache[row] for row in step.parents], self.gathers + 1
 
 
 def python(code):
@@ -41,14 +45,22 @@ def python(code):
 def test_cache_mask_and_positions_follow_the_rows(hb):
     ours, by_hand = (hb.BeamSearch(PROMPTS, 3, stop=Stop(9, eos=0)) for _ in range(2))
     seen, steps = [], drive(by_hand, markov(TABLE))
-    assert run(Echo(), ours, seen.append) == by_hand.results()
+    assert run(Echo(), ours, on_step=seen.append) == by_hand.results()
     assert [step.tokens.tolist() for step in seen] == [*(s.tokens.tolist() for s in steps), []]
 
 
-def test_rows_that_stay_in_place_are_not_gathered(hb):
-    model = Echo()
-    run(model, hb.Sampler(PROMPTS, stop=Stop(9, eos=())))
-    assert model.gathers == 0
+def test_allowed_is_shown_the_last_step_and_masks_the_next(hb):
+    shown, seen = [], []
+
+    def allowed(step):
+        shown.append(step)
+        return None if len(shown) == 2 else np.tile(np.arange(6) == len(shown), (3, 1))
+
+    sampler = hb.Sampler(PROMPTS, temperature=0, stop=Stop(3, eos=()))
+    results = run(Echo(), sampler, allowed=allowed, on_step=seen.append)
+    assert shown == [None, *seen[:2]]
+    for prompt, (completion,) in zip(PROMPTS, results, strict=True):
+        assert list(completion.tokens) == [1, markov(TABLE)([*prompt, 1]).argmax(), 3]
 
 
 def test_no_prompts_give_no_results(hb):
@@ -59,6 +71,8 @@ def test_bad_arguments_are_named(hb):
     sampler = hb.Sampler(PROMPTS, stop=Stop(2, eos=()))
     with pytest.raises(TypeError, match="on_step must be callable"):
         run(Echo(), sampler, on_step=[])
+    with pytest.raises(TypeError, match="allowed must be callable"):
+        run(Echo(), sampler, allowed=np.ones(6, bool))
     run(Echo(), sampler)
     with pytest.raises(ValueError, match="already taken a step"):
         run(Echo(), sampler)

@@ -1,54 +1,14 @@
-"""The loop that every runner shares, and the padded batch that it keeps."""
+"""The loop that every runner shares."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hornbeam import Completion, Step
 
-Ints = NDArray[np.int64]
+Allowed = Callable[[Step | None], Any]
 OnStep = Callable[[Step], object]
-
-
-@dataclass(frozen=True, slots=True)
-class Batch:
-    """The live rows, padded on the left so that their last tokens line up."""
-
-    tokens: Ints  # [rows, width]: prompt and output
-    padding: Ints  # [rows]: how many of those are filler
-    prompt_index: Ints  # [rows]
-    steps: int = 0  # the length of the outputs
-
-    @classmethod
-    def of(cls, prompts: Sequence[Sequence[int]]) -> Self:
-        lengths = np.array([len(prompt) for prompt in prompts], np.int64)
-        padding = lengths.max() - lengths
-        tokens = np.zeros((len(prompts), lengths.max()), np.int64)
-        for row, start, prompt in zip(tokens, padding, prompts, strict=True):
-            row[start:] = prompt
-        return cls(tokens, padding, np.arange(len(prompts), dtype=np.int64))
-
-    def after(self, step: Step) -> "Batch":
-        tokens = np.column_stack([self.tokens[step.parents], step.tokens])
-        return Batch(tokens, self.padding[step.parents], step.prompt_index, self.steps + 1)
-
-    @property
-    def padded(self) -> bool:
-        return bool(self.padding.any())
-
-    @property
-    def mask(self) -> Ints:
-        return (self._offsets() >= 0).astype(np.int64)
-
-    @property
-    def positions(self) -> Ints:
-        return self._offsets().clip(min=0)
-
-    def _offsets(self) -> Ints:
-        return np.arange(self.tokens.shape[1], dtype=np.int64) - self.padding[:, None]
 
 
 class Decoder(Protocol):
@@ -66,27 +26,23 @@ class Decoder(Protocol):
 
 
 class Model(Protocol):
-    """A model together with its cache."""
+    """A model together with its cache. Its logits need last only until its next call."""
 
-    def logits(self, batch: Batch) -> Any:
-        """Run the tokens that the cache lacks, and score the next one: `[rows, V]`."""
+    def prefill(self, prompts: list[list[int]]) -> Any:
+        """Run the prompts, and score the token after each: `[prompts, V]`."""
 
-    def gather(self, step: Step) -> None:
-        """Fork, reorder and drop the cache's rows."""
-
-
-# Turns a batch's logits into the `logits` and `allowed` of a step.
-Edit = Callable[[Batch, Any], tuple[Any, Any]]
+    def advance(self, step: Step) -> Any:
+        """Make the cache follow `step.parents`, run `step.tokens`, and score the next token."""
 
 
-def prompts_of(decoder: Decoder) -> list[list[int]]:
+def prompts_of(decoder: Decoder, kind: str = "logits") -> list[list[int]]:
     """The prompts of a decoder that a model can be run for."""
     if not all(hasattr(decoder, name) for name in ("prompts", "started", "step", "results")):
         raise TypeError(f"decoder must be a BeamSearch or a Sampler, got {type(decoder).__name__}")
     if decoder.started:
         raise ValueError("decoder has already taken a step; make a new one for each run")
-    if (kind := getattr(decoder, "kind", "logits")) != "logits":
-        raise ValueError(f"a model gives logits, but decoder has kind={kind!r}; leave kind out")
+    if (found := getattr(decoder, "kind", kind)) != kind:
+        raise ValueError(f"a model gives {kind}, but decoder has kind={found!r}; leave kind out")
     prompts = decoder.prompts
     if [] in prompts:
         raise ValueError(
@@ -97,25 +53,32 @@ def prompts_of(decoder: Decoder) -> list[list[int]]:
 
 
 def run(
-    model: Model, decoder: Decoder, on_step: OnStep | None = None, edit: Edit | None = None
+    model: Model,
+    decoder: Decoder,
+    *,
+    allowed: Allowed | None = None,
+    on_step: OnStep | None = None,
+    kind: str = "logits",
 ) -> list[list[Completion]]:
-    """Alternate between model and decoder until every output has ended."""
-    if on_step is not None and not callable(on_step):
-        raise TypeError(f"on_step must be callable, got {type(on_step).__name__}")
-    if not (prompts := prompts_of(decoder)):
+    """Alternate between model and decoder until every output has ended.
+
+    `kind` says what the model gives, and so what the decoder has to expect.
+    """
+    for name, hook in ("allowed", allowed), ("on_step", on_step):
+        if hook is not None and not callable(hook):
+            raise TypeError(
+                f"{name} must be callable, with a Step as its argument; got {type(hook).__name__}"
+            )
+    if not (prompts := prompts_of(decoder, kind)):
         return []
-    batch = Batch.of(prompts)
+    step, logits = None, model.prefill(prompts)
     while True:
-        logits = model.logits(batch)
-        logits, allowed = edit(batch, logits) if edit else (logits, None)
-        step = decoder.step(logits, allowed=allowed)
+        step = decoder.step(logits, allowed=None if allowed is None else allowed(step))
         if on_step is not None:
             on_step(step or _last_step())
         if step is None:
             return decoder.results()
-        if step.reordered:
-            model.gather(step)
-        batch = batch.after(step)
+        logits = model.advance(step)
 
 
 def _last_step() -> Step:

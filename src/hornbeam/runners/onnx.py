@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from hornbeam import Completion, Step
 from hornbeam._extras import require
-from hornbeam.runners._loop import Batch, Decoder, OnStep, run
+from hornbeam.runners._loop import Allowed, Decoder, OnStep, run
+from hornbeam.runners._padded import Batch
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession, NodeArg
@@ -31,16 +32,22 @@ _TYPES = {
 
 
 def generate(
-    session: "InferenceSession", decoder: Decoder, *, on_step: OnStep | None = None
+    session: "InferenceSession",
+    decoder: Decoder,
+    *,
+    allowed: Allowed | None = None,
+    on_step: OnStep | None = None,
 ) -> list[list[Completion]]:
     """Run a model until the decoder has finished, and return `decoder.results()`.
 
     Args:
         session: A decoder-only model with a cache, in the names of Hugging Face's ONNX exports.
         decoder: A `BeamSearch` or `Sampler` that has taken no step.
+        allowed: Called before each step with the last `Step`, None at first. Returns that
+            step's mask, or None.
         on_step: Called with each `Step`. The last one has no rows.
     """
-    return run(_CachedSession(session), decoder, on_step)
+    return run(_CachedSession(session), decoder, allowed=allowed, on_step=on_step)
 
 
 class _CachedSession:
@@ -59,7 +66,17 @@ class _CachedSession:
         self._types: dict[str, Any] = {node.name: _type_of(node) for node in inputs}
         self._cache: list[NDArray[Any]] = []
 
-    def logits(self, batch: Batch) -> Any:
+    def prefill(self, prompts: list[list[int]]) -> Any:
+        self.batch = Batch.of(prompts)
+        return self._logits(self.batch)
+
+    def advance(self, step: Step) -> Any:
+        if step.reordered:
+            self._gather(step)
+        self.batch = self.batch.after(step)
+        return self._logits(self.batch)
+
+    def _logits(self, batch: Batch) -> Any:
         if not batch.steps:
             self._start(batch)
         new = np.s_[:, -1:] if batch.steps else np.s_[:, :]
@@ -76,7 +93,7 @@ class _CachedSession:
             raise ValueError(f"the graph's logits must be [rows, tokens, V], got {logits.shape}")
         return logits[:, -1]
 
-    def gather(self, step: Step) -> None:
+    def _gather(self, step: Step) -> None:
         self._cache = [array.take(step.parents, axis=0) for array in self._cache]
 
     def _start(self, batch: Batch) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from transformers import generation
 
-from hornbeam import BeamSearch, Completion, NoPathError, Sampler
+from hornbeam import BeamSearch, Completion, NoPathError, Sampler, Step
 from hornbeam.runners._loop import Decoder, run
 from hornbeam.runners.hf._config import UnsupportedError, check_config
 from hornbeam.runners.hf._model import CACHE, CachedModel, Source
@@ -40,14 +40,32 @@ def decode(
     firsts = torch.arange(0, len(input_ids), copies)
     prompts, source = _read_inputs(model, input_ids, firsts, model_kwargs)
     rules = Rules(logits_processor, stopping_criteria, prompts, width, config.num_beams > 1)
-    cached = CachedModel(model, source, use_cache=bool(config.use_cache))
-    results = run(cached, _decoder(prompts, config, rules), edit=rules.edit)
+    edited = _Edited(CachedModel(model, source, use_cache=bool(config.use_cache)), rules)
+    results = run(edited, _decoder(prompts, config, rules), allowed=lambda _: edited.allowed)
     completions = _best(results, config.num_return_sequences)
     starts = input_ids[firsts].repeat_interleave(config.num_return_sequences, dim=0)
     sequences = torch.cat([starts, _padded(completions, config, rules).to(starts.device)], dim=1)
     if not config.return_dict_in_generate:
         return sequences
     return _output(sequences, completions, config, source is not None)
+
+
+class _Edited:
+    """A model whose logits have been through the rules, which also leave a mask."""
+
+    def __init__(self, model: CachedModel, rules: Rules) -> None:
+        self._model, self._rules = model, rules
+        self.allowed: Any = None
+
+    def prefill(self, prompts: list[list[int]]) -> torch.Tensor:
+        return self._edit(self._model.prefill(prompts))
+
+    def advance(self, step: Step) -> torch.Tensor:
+        return self._edit(self._model.advance(step))
+
+    def _edit(self, logits: torch.Tensor) -> torch.Tensor:
+        logits, self.allowed = self._rules.edit(self._model.batch, logits)
+        return logits
 
 
 def _check_withheld(frame: FrameType | None) -> None:

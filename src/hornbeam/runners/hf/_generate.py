@@ -6,12 +6,17 @@ from typing import Any
 import torch
 
 from hornbeam import Completion
-from hornbeam.runners._loop import Decoder, OnStep, prompts_of, run
+from hornbeam.runners._loop import Allowed, Decoder, OnStep, prompts_of, run
 from hornbeam.runners.hf._model import CachedModel, Source, check_tokens
 
 
 def generate(
-    model: Any, decoder: Decoder, *, encoder_inputs: Any = None, on_step: OnStep | None = None
+    model: Any,
+    decoder: Decoder,
+    *,
+    encoder_inputs: Any = None,
+    allowed: Allowed | None = None,
+    on_step: OnStep | None = None,
 ) -> list[list[Completion]]:
     """Run a model until the decoder has finished, and return `decoder.results()`.
 
@@ -22,6 +27,8 @@ def generate(
         decoder: A `BeamSearch` or `Sampler` that has taken no step.
         encoder_inputs: For an encoder-decoder model, one input for each prompt: what its
             tokenizer or feature extractor returns, the main tensor alone, or unpadded token lists.
+        allowed: Called before each step with the last `Step`, None at first. Returns that
+            step's mask, or None.
         on_step: Called with each `Step`. The last one has no rows.
     """
     if not hasattr(model, "prepare_inputs_for_generation"):
@@ -40,7 +47,7 @@ def generate(
     if not model.config.is_encoder_decoder and encoder_inputs is not None:
         raise ValueError(f"{name} has no encoder, so it takes no encoder_inputs")
     source = _encode(model, encoder_inputs, count) if encoder_inputs is not None and count else None
-    return run(CachedModel(model, source), decoder, on_step)
+    return run(CachedModel(model, source), decoder, allowed=allowed, on_step=on_step)
 
 
 @torch.no_grad()

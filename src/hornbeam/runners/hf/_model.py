@@ -9,7 +9,7 @@ import torch
 from transformers import DynamicCache, EncoderDecoderCache, GenerationMixin
 
 from hornbeam import Step
-from hornbeam.runners._loop import Batch, Ints
+from hornbeam.runners._padded import Batch, Ints
 
 
 def _parameters(function: Any) -> set[str]:
@@ -46,8 +46,18 @@ class CachedModel:
         self._cache: Any = None
         self._prompt_index = np.empty(0, np.int64)  # of the last rows run
 
+    def prefill(self, prompts: list[list[int]]) -> torch.Tensor:
+        self.batch = Batch.of(prompts)
+        return self._logits(self.batch)
+
+    def advance(self, step: Step) -> torch.Tensor:
+        if step.reordered:
+            self._gather(step)
+        self.batch = self.batch.after(step)
+        return self._logits(self.batch)
+
     @torch.no_grad()
-    def logits(self, batch: Batch) -> torch.Tensor:
+    def _logits(self, batch: Batch) -> torch.Tensor:
         if not batch.steps:
             self._check_prompts(batch)
         if batch.tokens.shape[1] > self._steady_length and batch.padded:
@@ -71,7 +81,7 @@ class CachedModel:
         logits: torch.Tensor = outputs.logits[:, -1]
         return logits.cpu()
 
-    def gather(self, step: Step) -> None:
+    def _gather(self, step: Step) -> None:
         parents, cache = self._tensor(step.parents), self._cache
         if self._source is not None:
             if not np.array_equal(step.prompt_index, self._prompt_index):

@@ -12,7 +12,7 @@ import torch
 import transformers as tf
 
 from hornbeam import Penalties, Stop
-from hornbeam.runners._loop import Batch
+from hornbeam.runners._padded import Batch
 from hornbeam.runners.hf._config import UnsupportedError
 
 # The processors that can be translated, in stages. Those of one stage commute.
