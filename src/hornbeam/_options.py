@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
 from types import MappingProxyType
 from typing import Any
@@ -10,14 +11,14 @@ import numpy as np
 
 from hornbeam._args.arrays import Floats, as_float64, as_floats
 from hornbeam._args.scalars import MAX_SETTING, brief, integer, is_single, members, number, token_id
-from hornbeam._args.value import Value
 from hornbeam._core.stepwise.stop_strings import Matcher
 
 MAX_NGRAM = 128
 MAX_STOP_BYTES = 2**18  # in all stop strings together
 
 
-class Stop(Value):
+@dataclass(frozen=True, init=False, repr=False)
+class Stop:
     """When an output ends.
 
     Args:
@@ -34,7 +35,8 @@ class Stop(Value):
     min_tokens: int
     strings: tuple[str, ...]
     budget: float | None
-    costs: Floats | None
+    costs: Floats | None = field(compare=False)
+    _packed_costs: bytes | None = field(init=False)  # their memory, to compare and hash
 
     def __init__(
         self,
@@ -50,35 +52,31 @@ class Stop(Value):
             raise ValueError("budget and costs go together, but only one was given")
         max_tokens = integer("max_tokens", max_tokens, 1, 2**63 - 1)
         ends = [eos] if is_single(eos) else members("eos", eos)
-        self._set(
+        packed = None if costs is None else _check_costs(costs).tobytes()
+        vars(self).update(
             max_tokens=max_tokens,
             eos=tuple(token_id("eos", token) for token in ends),
             min_tokens=integer("min_tokens", min_tokens, 0, max_tokens),
             strings=check_stop_strings("strings", strings),
             budget=None if budget is None else number("budget", budget, 0, math.inf),
-            costs=None if costs is None else _check_costs(costs),
+            costs=None if packed is None else np.frombuffer(packed),
+            _packed_costs=packed,
         )
 
     @cached_property
     def _matcher(self) -> Matcher | None:
         return Matcher([string.encode() for string in self.strings]) if self.strings else None
 
-    def _arguments(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in Stop.__annotations__}
-
-    def _key(self) -> tuple[Any, ...]:
-        costs = None if self.costs is None else self.costs.tobytes()
-        return tuple((self._arguments() | {"costs": costs}).values())
-
     def __reduce__(self) -> tuple[Any, ...]:
-        costs: Any = None if self.costs is None else self.costs.tolist()
-        return partial(Stop, **dict(self._arguments(), costs=costs)), ()
+        # Loading calls the constructor, which checks everything again.
+        return partial(Stop, **_arguments(self)), ()
 
     def __repr__(self) -> str:
-        return _call_text("Stop", self._arguments())
+        return _call_text(self)
 
 
-class Penalties(Value):
+@dataclass(frozen=True, init=False, repr=False)
+class Penalties:
     """What to take off a token's score: its log-probability in a beam, its logit in sampling.
 
     Args:
@@ -95,7 +93,8 @@ class Penalties(Value):
     presence: float
     repetition: float
     no_repeat_ngram: int
-    bias: Mapping[int, float] | None
+    bias: Mapping[int, float] | None = field(compare=False)
+    _bias_items: tuple[tuple[int, float], ...] = field(init=False)  # to compare and hash
 
     def __init__(
         self,
@@ -111,12 +110,14 @@ class Penalties(Value):
                 f"repetition must be at least 1, got {repetition}: it scales a score, so below 1 "
                 "it would reward repeats; to subtract an amount for each use, pass frequency"
             )
-        self._set(
+        items = () if bias is None else _check_bias(bias)
+        vars(self).update(
             frequency=number("frequency", frequency),
             presence=number("presence", presence),
             repetition=float(repetition),
             no_repeat_ngram=integer("no_repeat_ngram", no_repeat_ngram, 0, MAX_NGRAM),
-            bias=None if bias is None else _check_bias(bias),
+            bias=None if bias is None else MappingProxyType(dict(items)),
+            _bias_items=items,
         )
 
     @cached_property
@@ -133,18 +134,11 @@ class Penalties(Value):
     def _reads_prompt(self) -> bool:
         return self.repetition != 1 or self.no_repeat_ngram > 0
 
-    def _arguments(self) -> dict[str, Any]:
-        arguments = {name: getattr(self, name) for name in Penalties.__annotations__}
-        return arguments | {"bias": None if self.bias is None else dict(self.bias)}
-
-    def _key(self) -> tuple[Any, ...]:
-        return tuple((self._arguments() | {"bias": tuple((self.bias or {}).items())}).values())
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(Penalties, **self._arguments()), ()
+        return partial(Penalties, **_arguments(self)), ()
 
     def __repr__(self) -> str:
-        return _call_text("Penalties", self._arguments())
+        return _call_text(self)
 
 
 def check_stop_strings(name: str, strings: Any) -> tuple[str, ...]:
@@ -164,24 +158,36 @@ def check_stop_strings(name: str, strings: Any) -> tuple[str, ...]:
 
 
 def _check_costs(value: Any) -> Floats:
-    costs = np.array(as_float64(as_floats("costs", value)))
+    costs = as_float64(as_floats("costs", value))
     if costs.ndim != 1:
         raise ValueError(f"costs must have one number for each token id, got shape {costs.shape}")
-    for token in np.flatnonzero(~(costs >= 0))[:1]:
+    if not (valid := costs >= 0).all():
+        token = valid.argmin()
         raise ValueError(f"costs[{token}] must be at least 0, got {costs[token]}")
-    costs.flags.writeable = False
     return costs
 
 
-def _check_bias(bias: Any) -> Mapping[int, float]:
+def _check_bias(bias: Any) -> tuple[tuple[int, float], ...]:
     if not isinstance(bias, Mapping):
         raise TypeError(f"bias must map token ids to numbers, got {brief(bias)}")
     checked = {
         token_id("a token in bias", token): number(f"bias[{token}]", value, -math.inf, MAX_SETTING)
         for token, value in bias.items()
     }
-    return MappingProxyType(dict(sorted(checked.items())))
+    return tuple(sorted(checked.items()))
 
 
-def _call_text(name: str, arguments: dict[str, Any]) -> str:
-    return f"{name}({', '.join(f'{key}={brief(value)}' for key, value in arguments.items())})"
+def _arguments(option: Stop | Penalties) -> dict[str, Any]:
+    """What would make an option again, in built-in types, which every later release can load."""
+    return {one.name: _plain(getattr(option, one.name)) for one in fields(option) if one.init}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return dict(value) if isinstance(value, Mapping) else value
+
+
+def _call_text(option: Stop | Penalties) -> str:
+    arguments = (f"{name}={brief(value)}" for name, value in _arguments(option).items())
+    return f"{type(option).__name__}({', '.join(arguments)})"

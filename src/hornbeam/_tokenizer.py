@@ -39,15 +39,17 @@ class _UnsupportedError(ValueError):
         )
 
 
-def read_pieces(tokenizer: Any) -> tuple[list[bytes], list[bytes]]:
-    """The bytes of each id within a text, and at its start."""
+def read_tokenizer(tokenizer: Any) -> tuple[list[bytes], list[bytes], dict[str, list[int]]]:
+    """The bytes of each id within a text and at its start, and the ids of special tokens."""
     import json  # here, to keep `import hornbeam` quick
 
     source, text = _read(tokenizer)
     try:
         description = json.loads(text)
         tokens, stages = _tokens(description), _stages(description["decoder"])
-        return _decode(tokens, stages, False), _decode(tokens, stages, True)
+        added = description.get("added_tokens", ())
+        special = {token["content"]: [token["id"]] for token in added if token["special"]}
+        return _decode(tokens, stages, False), _decode(tokens, stages, True), special
     except _UnsupportedError:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:

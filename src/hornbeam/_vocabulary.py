@@ -1,17 +1,21 @@
 """The bytes that each token stands for."""
 
-from collections.abc import Iterable, Sequence
+import codecs
+from collections.abc import Iterable, Iterator, Mapping, MappingView, Sequence, Set
+from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
 
 from hornbeam._args.arrays import Integers
-from hornbeam._args.scalars import brief, listed
-from hornbeam._args.value import Value
-from hornbeam._tokenizer import read_pieces
+from hornbeam._args.scalars import MAX_VOCABULARY, brief, integer, listed
+from hornbeam._checksum import checksum, refuse_damage
+from hornbeam._tokenizer import read_tokenizer
 
 
-class Vocabulary(Value):
+@dataclass(frozen=True, init=False, repr=False)
+class Vocabulary:
     """What stop strings and text need to know of a tokenizer.
 
     Args:
@@ -21,43 +25,86 @@ class Vocabulary(Value):
     # Piece i is _bytes[_starts[i]:_starts[i + 1]]. Piece len(self) + i is how the same token reads
     # at the start of a text, where some tokenizers drop a space.
     _bytes: bytes
-    _starts: Integers
+    _starts: Integers = field(compare=False)
+    _packed_starts: bytes  # the memory of _starts, which can be compared, hashed and stored
+    _special_ids: Mapping[str, tuple[int, ...]] = field(hash=False)  # by the token's own name
+    _trims: bool  # whether the tokenizer drops all white space at both ends of a text
 
     def __init__(self, pieces: Iterable[bytes | str]) -> None:
-        if isinstance(pieces, dict):
-            raise TypeError("pieces must be a list in id order; see also Vocabulary.from_tokenizer")
+        if isinstance(pieces, Mapping | MappingView | Set):
+            raise TypeError(
+                f"pieces must be a list in id order, as their order matters, got {brief(pieces)}; "
+                "for a tokenizer, use Vocabulary.from_tokenizer"
+            )
         encoded = [_encode(piece, token) for token, piece in enumerate(listed("pieces", pieces))]
-        self._store(encoded, encoded)
+        self._store(*_pack(encoded + encoded))
 
     @classmethod
     def from_tokenizer(cls, tokenizer: Any) -> Self:
-        """Read a transformers or tokenizers object, or the path of a tokenizer.json.
+        """Read a tokenizer, so that text is what it decodes when it skips special tokens.
 
-        Byte-level BPE, sentencepiece (with or without byte fallback) and WordPiece are understood.
-        Special tokens have no text.
+        Args:
+            tokenizer: A transformers, tokenizers or sentencepiece object, or the path of a
+                tokenizer.json or of a sentencepiece model.
         """
+        return cls._of(*read_tokenizer(tokenizer))
+
+    @classmethod
+    def _of(
+        cls,
+        pieces: list[bytes],
+        openings: list[bytes],
+        special_ids: Mapping[str, Iterable[int]],
+        trims: bool = False,
+    ) -> Self:
+        """From each token's bytes within a text and at its start."""
         vocabulary = cls.__new__(cls)
-        vocabulary._store(*read_pieces(tokenizer))
+        vocabulary._store(*_pack(pieces + openings), special_ids.items(), trims)
         return vocabulary
 
-    def _store(self, pieces: list[bytes], openings: list[bytes]) -> None:
-        both = pieces + openings
-        self._set(_bytes=b"".join(both), _starts=np.cumsum([0, *map(len, both)], dtype=np.int64))
+    def _store(
+        self,
+        text: bytes,
+        starts: bytes,
+        special_ids: Iterable[tuple[str, Iterable[int]]] = (),
+        trims: bool = False,
+    ) -> None:
+        vars(self).update(
+            _bytes=text,
+            _starts=np.frombuffer(starts, "<i8").astype(np.int64, copy=False),
+            _packed_starts=starts,
+            _special_ids=MappingProxyType({name: tuple(sorted(ids)) for name, ids in special_ids}),
+            _trims=trims,
+        )
 
     def __len__(self) -> int:
         return len(self._starts) // 2
 
+    def __getitem__(self, token: int) -> bytes:
+        """A token's bytes within a text. A special token has none, nor has an id past the end."""
+        return self._spell([integer("a token id", token, 0)], True)[0]
+
+    def __iter__(self) -> Iterator[bytes]:
+        return map(self.__getitem__, range(len(self)))  # indexing alone would never end
+
     def __repr__(self) -> str:
         return f"<Vocabulary of {len(self):,} tokens>"
 
-    def _key(self) -> tuple[Any, ...]:
-        return self._bytes, self._starts.astype("<i8").tobytes()
-
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._key()
+        parts = self._bytes, self._packed_starts, tuple(self._special_ids.items()), self._trims
+        return *parts, checksum(parts)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._set(_bytes=state[0], _starts=np.frombuffer(state[1], "<i8").astype(np.int64))
+        with refuse_damage("Vocabulary", state, 4) as parts:
+            self._store(*parts)
+            starts = self._starts
+            if not isinstance(self._bytes, bytes) or len(starts) % 2 == 0:
+                raise ValueError("its tables are incomplete")
+            if starts[0] or starts[-1] != len(self._bytes) or (starts[1:] < starts[:-1]).any():
+                raise ValueError("its offsets do not fit its text")
+            for ids in self._special_ids.values():
+                for token in ids:
+                    integer("a special id", token, 0, MAX_VOCABULARY - 1)
 
     def _spell(self, tokens: Sequence[int], has_text: bool) -> tuple[bytes, bool]:
         """The bytes of some tokens, given whether text came before; and whether text has now."""
@@ -66,13 +113,27 @@ class Vocabulary(Value):
             if token >= size:
                 continue
             if not has_text:
-                has_text = starts[token + 1] > starts[token]
+                # A lone space, though dropped, starts the text, unless all such spaces are dropped.
+                judged = token + size * self._trims
+                has_text = starts[judged + 1] > starts[judged]
                 token += size
             parts.append(self._bytes[starts[token] : starts[token + 1]])
         return b"".join(parts), has_text
 
     def _has_text(self, tokens: Sequence[int]) -> bool:
         return any(self._spell([token], False)[1] for token in tokens)
+
+    def _decode(self, spelled: bytes, final: bool) -> tuple[str, bytes]:
+        """The text of some bytes, and those at their end that must wait for what follows."""
+        text, used = codecs.utf_8_decode(spelled, "replace", final)
+        if self._trims:
+            whole, text = text, text.rstrip()
+            used -= 0 if final else len(whole[len(text) :].encode())
+        return text, spelled[used:]
+
+
+def _pack(pieces: list[bytes]) -> tuple[bytes, bytes]:
+    return b"".join(pieces), np.cumsum([0, *map(len, pieces)]).astype("<i8").tobytes()
 
 
 def _encode(piece: Any, token: int) -> bytes:
