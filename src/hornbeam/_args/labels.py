@@ -1,29 +1,74 @@
 """Checks of the names that a model gives its classes."""
 
-from collections.abc import Mapping
-from typing import Any
+import copy
+from collections.abc import Callable, Mapping
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from hornbeam._args.arrays import as_integers
 from hornbeam._args.scalars import brief, listed
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_REMEMBERED = 8
+_COMPARABLE = frozenset((list, tuple, str, dict))
+
 
 def check_labels(labels: Any) -> list[str]:
     """Admit labels in id order, or a mapping from ids to labels or the other way round."""
-    if isinstance(labels, Mapping):
-        inverted = not all(isinstance(value, str) for value in labels.values())
-        pairs = zip(labels.values(), labels, strict=True) if inverted else labels.items()
-        by_id = {str(index): label for index, label in pairs}  # ids from JSON are text
-        for index in range(len(labels)):
-            if str(index) not in by_id:
-                raise ValueError(f"labels must have every id from 0 on, but lacks {index}")
-        labels = [by_id[str(index)] for index in range(len(labels))]
-    names = listed("labels", labels)
+    names = listed("labels", _in_id_order(labels) if isinstance(labels, Mapping) else labels)
+    if not names:
+        raise ValueError("labels is empty")
+    if set(map(type, names)) == {str}:
+        return names
     for index, label in enumerate(names):
         if not isinstance(label, str):
             raise TypeError(f"labels[{index}] must be text, got {brief(label)}")
-    if not names:
-        raise ValueError("labels is empty")
     return list(map(str, names))
+
+
+def _in_id_order(labels: Mapping[Any, Any]) -> list[Any]:
+    for key, value in labels.items():
+        if isinstance(value, Mapping):
+            raise TypeError(
+                "labels is nested, as a vocab.json with a set of labels for each language is; "
+                f"pass one set, such as labels[{key!r}]"
+            )
+        break
+    inverted = not all(isinstance(value, str) for value in labels.values())
+    pairs = zip(labels.values(), labels, strict=True) if inverted else labels.items()
+    by_id = {str(index): label for index, label in pairs}  # ids from JSON are text
+    try:
+        return [by_id[str(index)] for index in range(len(labels))]
+    except KeyError as error:
+        raise ValueError(
+            f"labels must have every id from 0 on, but lacks {error.args[0]}"
+        ) from None
+
+
+def remembered(read: Callable[Concatenate[Any, P], T]) -> Callable[Concatenate[Any, P], T]:
+    """Keep the last few results of `read(labels, *options)`, which callers must not change.
+
+    Reading labels costs more than a search, and callers pass the same ones each time. They are
+    recognised by comparing them with a copy, so a list that was changed since is read again.
+    Options are compared too, and must be passed by position.
+    """
+    recent: tuple[tuple[Any, Any, T], ...] = ()  # replaced whole, so that threads need no lock
+
+    def recall(labels: Any, *options: Any) -> T:
+        nonlocal recent
+        if type(labels) not in _COMPARABLE:
+            labels = labels.tolist() if hasattr(labels, "tolist") else labels
+            labels = str(labels) if isinstance(labels, str) else check_labels(labels)
+        for known, known_options, result in recent:
+            if known_options == options and known == labels:
+                return result
+        known = copy.copy(labels)
+        result = read(known, *options)  # type: ignore[call-arg]
+        recent = (known, options, result), *recent[: _REMEMBERED - 1]
+        return result
+
+    return recall  # type: ignore[return-value]
 
 
 def look_up(name: str, ids: Any, labels: list[str]) -> list[str]:

@@ -1,0 +1,206 @@
+"""What each label of a CTC model spells, and where words part."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from operator import itemgetter
+from typing import Any, Literal
+
+from hornbeam._args.arrays import as_integers
+from hornbeam._args.labels import check_labels, remembered
+from hornbeam._args.scalars import brief, instance
+from hornbeam._tokenizer import from_byte_token
+from hornbeam._words import Word
+
+Labels = str | Sequence[str] | Mapping[Any, Any]
+
+GAP = b"\xff"  # parts words in a spelling. No UTF-8 has this byte, so any character can be text
+_INVALID = b"\xfe"  # stands in for the byte token <0xFF>, and decodes as that would
+
+_SERVICE = frozenset(("<s>", "</s>", "<sos/eos>", "<pad>", "[pad]", "[cls]", "[sep]"))
+_FILE_SUFFIXES = (".json", ".txt", ".model", ".vocab", ".yaml", ".yml", ".csv", ".tsv")
+_AFFIXES = (" ", "▁", "</w>")  # marks that part words wherever they stand in a label
+
+
+class Alphabet:
+    """A model's labels, as read by `read_alphabet`.
+
+    Attributes:
+        labels: As they were given, in id order.
+        spellings: For each column its UTF-8, with `GAP` wherever words part: before it, inside it
+            or after it. Empty for the blank and for service labels.
+        has_word_marks: If not, each token is a word, as are one character's byte tokens.
+        separator: What stands between the words of a text.
+    """
+
+    def __init__(self, labels: list[str], texts: list[str], delimiter: str | None) -> None:
+        """`texts` has each column's label, or nothing for one that is never printed."""
+        mark = delimiter or _word_mark(texts)
+        self.labels = labels
+        self.spellings = _spell(texts, mark, is_only_mark=delimiter is not None)
+        self.has_word_marks = mark is not None
+        self.separator = " " if self.has_word_marks else ""
+        self._texts = texts
+        self._by_id = dict(enumerate(self.spellings))  # unlike a list, it has no entry at -1
+
+    @cached_property
+    def case(self) -> Literal["lower", "upper"] | None:
+        """The case of all the letters, bracketed labels aside; None if they have both or none."""
+        pairs = zip(self._texts, self.spellings, strict=True)
+        plain = b"".join([spelling for text, spelling in pairs if not _is_bracketed(text)])
+        letters = plain.decode(errors="ignore")
+        if letters.islower():
+            return "lower"
+        return "upper" if letters.replace("ß", "").isupper() else None  # capitals keep their ß
+
+    def text(self, tokens: Sequence[int]) -> str:
+        """Return the words that tokens spell, joined."""
+        words = filter(None, b"".join(self._look_up(tokens)).split(GAP))
+        return (b" " if self.has_word_marks else b"").join(words).decode(errors="replace")
+
+    def words(
+        self,
+        tokens: Sequence[int],
+        frames: Sequence[int],
+        ends: Sequence[int],
+        frame_seconds: float,
+        confidences: Sequence[float] | None = None,
+    ) -> list[Word]:
+        """Return the words that tokens spell, timed by the tokens that give them text."""
+        words = []
+        parts: list[bytes] = []
+        places: list[int] = []
+        for place, spelling in enumerate((*self._look_up(tokens), GAP)):
+            for follows_gap, part in enumerate(spelling.split(GAP)):
+                if follows_gap and parts:
+                    text = b"".join(parts).decode(errors="replace")
+                    start, end = frames[places[0]], ends[places[-1]]
+                    least = None if confidences is None else min(confidences[at] for at in places)
+                    words.append(Word(text, start * frame_seconds, end * frame_seconds, least))
+                    parts, places = [], []
+                if part:
+                    parts.append(part)
+                    places.append(place)
+        return words
+
+    def _look_up(self, tokens: Sequence[int]) -> Sequence[bytes]:
+        try:
+            if len(tokens) > 1:
+                return itemgetter(*tokens)(self._by_id)  # type: ignore[no-any-return]
+        except (KeyError, TypeError):
+            pass  # the check below says which token is wrong
+        ids = as_integers("tokens", tokens, len(self.spellings) - 1)
+        return [self.spellings[token] for token in ids]
+
+
+@remembered
+def read_alphabet(
+    labels: Labels, delimiter: str | None, width: int | None, blank: int | None
+) -> Alphabet:
+    """Read labels, and check them against a matrix.
+
+    Args:
+        labels: A string or list in id order, or a mapping between ids and labels.
+        delimiter: The label that parts words, or None to read the convention off the labels.
+        width: How many columns the matrix has, or None to leave the labels uncounted.
+        blank: Its column, if known. One that counts from the end needs `width` to be placed.
+    """
+    if delimiter is not None and not instance("delimiter", delimiter, str):
+        raise ValueError("delimiter is empty; leave it out, or give the label that parts words")
+    names = _without_line_ends(check_labels(_letters(labels) if type(labels) is str else labels))
+    texts = ["" if name.lower() in _SERVICE else name for name in names]
+    if width:
+        blank = None if blank is None else blank % width
+        _check_count(names, width, blank)
+        texts = [*texts, ""][:width]
+    if blank is not None and 0 <= blank < len(texts):
+        texts[blank] = ""
+    return Alphabet(names, texts, delimiter)
+
+
+def _letters(labels: str) -> list[str]:
+    if labels.lower().endswith(_FILE_SUFFIXES) or os.path.exists(labels):
+        raise ValueError(
+            f"labels is {brief(labels)}, which names a file; pass what the file holds, as a list "
+            "or a dict: json.load reads a vocab.json"
+        )
+    return list(labels)
+
+
+def _without_line_ends(names: list[str]) -> list[str]:
+    """Labels that were read as the lines of a file may still have their line ends."""
+    together = "".join(names)
+    if max(together.count("\n"), together.count("\r")) > max(1, len(names) // 2):
+        return [name.rstrip("\r\n") for name in names]
+    return names
+
+
+def _check_count(names: list[str], width: int, blank: int | None) -> None:
+    spare = [name for name in names[width:] if name.lower() not in _SERVICE]
+    if not spare and len(names) >= width - (blank == width - 1):
+        return
+    if len(names) == width - 1:
+        cure = f"if the blank has no label, insert one for it at {blank}"
+    elif spare:
+        cure = f"if the model has no columns for {brief(spare)}, leave them out"
+    else:
+        cure = "if the tokenizer has added tokens, include them"
+    raise ValueError(
+        f"there are {len(names)} labels, but the matrix has {width} columns: {cure}. Otherwise "
+        "check that these are this model's labels, and that the matrix is [frames, labels] and "
+        "not transposed"
+    )
+
+
+def _word_mark(texts: list[str]) -> str | None:
+    """Return the mark by which these labels part words, if they have one."""
+    present = set(texts)
+    lines = "\n".join(("", *present, ""))
+
+    def pieces(mark: str) -> int:
+        opening, closing = lines.count(f"\n{mark}"), lines.count(f"{mark}\n")
+        return {"##": opening, "</w>": closing}.get(mark, max(opening, closing)) - (mark in present)
+
+    # A large set of pieces has the others' marks as text, as CLIP's has "###", so they vote.
+    commonest = max(("▁", " ", "##", "</w>"), key=pieces)
+    if pieces(commonest):
+        return commonest
+    if " " in present or "\n<space>\n" in lines.lower():
+        return " "
+    lone_marks = ("▁", "</w>") if present >= {"{", "}"} else ("▁", "</w>", "|")
+    return next((mark for mark in lone_marks if mark in present), None)
+
+
+def _spell(texts: list[str], mark: str | None, is_only_mark: bool) -> list[bytes]:
+    """Return each label's spelling. Unless `mark` is the only one, a space parts words too."""
+    if mark is None:
+        return [_as_word(_as_bytes(text)) for text in texts]
+    spellings, affix = [_as_bytes(text, is_only_mark) for text in texts], mark.encode()
+    if mark in _AFFIXES:
+        return [each.replace(affix, GAP) for each in spellings]
+    if mark == "##" and not is_only_mark:
+        return [
+            each[2:] if each[:2] == affix != each else each and GAP + each for each in spellings
+        ]
+    return [GAP if each == affix else each for each in spellings]
+
+
+def _as_bytes(text: str, keeps_spaces: bool = True) -> bytes:
+    spelling = text.encode()
+    if text[:1] == "<":
+        if not keeps_spaces and text.lower() == "<space>":
+            return GAP
+        spelling = from_byte_token(spelling).replace(GAP, _INVALID)
+    return spelling if keeps_spaces else spelling.replace(b" ", GAP)
+
+
+def _as_word(spelling: bytes) -> bytes:
+    """Make a label a word of its own, unless it is one byte of a longer character."""
+    if len(spelling) == 1 and not spelling.isascii():
+        leads = spelling >= b"\xc0"
+        return GAP + spelling if leads else spelling
+    return spelling and GAP + spelling + GAP
+
+
+def _is_bracketed(text: str) -> bool:
+    return text[:1] + text[-1:] in ("<>", "[]") and len(text) > 2
