@@ -8,12 +8,14 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
+FRAMEWORKS = re.compile(r"(import|from) (torch|transformers|onnx|llama_cpp|matplotlib)|plot_\w+\(")
 
 
 def pages_with_code():
     for page in PAGES:
         if blocks := BLOCK.findall(page.read_text(encoding="utf-8")):
-            marks = [pytest.mark.frameworks] if page.stem in ("report", "runners") else []
+            is_heavy = any(FRAMEWORKS.search(code) for code, _ in blocks)
+            marks = [pytest.mark.frameworks] if is_heavy else []
             yield pytest.param(blocks, id=page.name, marks=marks)
 
 

@@ -1,8 +1,8 @@
-"""Lets a result gain fields without breaking the pickles that users have stored."""
+"""Pickles: results open in later releases, and work in progress is refused."""
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 T = TypeVar("T")
 
@@ -24,3 +24,13 @@ def _restore(self: Any, state: Sequence[Any]) -> None:
         else:
             raise ValueError(f"this pickled {type(self).__name__} is damaged: no {field.name}")
         object.__setattr__(self, field.name, value)
+
+
+class Running:
+    """A base for what is under way, of which a copy would share the state."""
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            f"a {type(self).__name__} cannot be copied or pickled, as it holds work in progress; "
+            "make a new one from the same arguments"
+        )

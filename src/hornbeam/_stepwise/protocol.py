@@ -62,6 +62,16 @@ class Decoder(ABC):
         return self._plan.kind or "logits"
 
     @property
+    def max_rows(self) -> int:
+        """The most rows that one prompt can have live: `k`, or `n`."""
+        return self._options[0]  # type: ignore[attr-defined,no-any-return]
+
+    @property
+    def max_tokens(self) -> list[int]:
+        """The longest output of each prompt."""
+        return [self._plan.stop.max_tokens] * len(self._plan.prompts)
+
+    @property
     def started(self) -> bool:
         """Whether a step has been taken."""
         return self._width is not None
