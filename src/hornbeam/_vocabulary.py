@@ -28,7 +28,8 @@ class Vocabulary:
     _starts: Integers = field(compare=False)
     _packed_starts: bytes  # the memory of _starts, which can be compared, hashed and stored
     _special_ids: Mapping[str, tuple[int, ...]] = field(hash=False)  # by the token's own name
-    _trims: bool  # whether the tokenizer drops all white space at both ends of a text
+    _trims_start: bool  # whether tokens of white space alone leave a text unstarted
+    _trims: bool  # whether white space at the end of a text is dropped
 
     def __init__(self, pieces: Iterable[bytes | str]) -> None:
         if isinstance(pieces, Mapping | MappingView | Set):
@@ -55,11 +56,12 @@ class Vocabulary:
         pieces: list[bytes],
         openings: list[bytes],
         special_ids: Mapping[str, Iterable[int]],
+        trims_start: bool = False,
         trims: bool = False,
     ) -> Self:
         """From each token's bytes within a text and at its start."""
         vocabulary = cls.__new__(cls)
-        vocabulary._store(*_pack(pieces + openings), special_ids.items(), trims)
+        vocabulary._store(*_pack(pieces + openings), special_ids.items(), trims_start, trims)
         return vocabulary
 
     def _store(
@@ -67,6 +69,7 @@ class Vocabulary:
         text: bytes,
         starts: bytes,
         special_ids: Iterable[tuple[str, Iterable[int]]] = (),
+        trims_start: bool = False,
         trims: bool = False,
     ) -> None:
         vars(self).update(
@@ -74,7 +77,8 @@ class Vocabulary:
             _starts=np.frombuffer(starts, "<i8").astype(np.int64, copy=False),
             _packed_starts=starts,
             _special_ids=MappingProxyType({name: tuple(sorted(ids)) for name, ids in special_ids}),
-            _trims=trims,
+            _trims_start=bool(trims_start),
+            _trims=bool(trims),
         )
 
     def __len__(self) -> int:
@@ -91,11 +95,12 @@ class Vocabulary:
         return f"<Vocabulary of {len(self):,} tokens>"
 
     def __getstate__(self) -> tuple[Any, ...]:
-        parts = self._bytes, self._packed_starts, tuple(self._special_ids.items()), self._trims
+        special_ids = tuple(self._special_ids.items())
+        parts = self._bytes, self._packed_starts, special_ids, self._trims_start, self._trims
         return *parts, checksum(parts)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        with refuse_damage("Vocabulary", state, 4) as parts:
+        with refuse_damage("Vocabulary", state, 5) as parts:
             self._store(*parts)
             starts = self._starts
             if not isinstance(self._bytes, bytes) or len(starts) % 2 == 0:
@@ -113,8 +118,8 @@ class Vocabulary:
             if token >= size:
                 continue
             if not has_text:
-                # A lone space, though dropped, starts the text, unless all such spaces are dropped.
-                judged = token + size * self._trims
+                # A lone space is dropped here, but most tokenizers then keep the next one.
+                judged = token + size * self._trims_start
                 has_text = starts[judged + 1] > starts[judged]
                 token += size
             parts.append(self._bytes[starts[token] : starts[token + 1]])
