@@ -93,3 +93,38 @@ static double weigh(const hb_row *row, const uint64_t *mask, const double *maxim
     }
     return exact_weight(peak, origin, h);
 }
+
+/* The last vector of a row overlaps the one before it. The lanes that it repeats weigh nothing. */
+static void best_of_each(const hb_row *first, ptrdiff_t step, ptrdiff_t count, int32_t *tokens,
+                         double *peaks, double *totals) {
+    static const real lane_numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const vec ids = *(const vec *)lane_numbers;
+    const curve c = curve_at(1);
+    const ptrdiff_t before_last = (first->size - 1) / LANES, last_at = first->size - LANES;
+    const lanes fresh = vec_ge(ids, vec_splat((real)(before_last * LANES - last_at)));
+    hb_row row = *first;
+    buffer spare;
+    for (ptrdiff_t index = 0; index < count; index++, row.data += step) {
+        const real *values = is_native(&row) ? (const real *)row.data : spare.values;
+        if (values == spare.values) gather(&row, 0, row.size, spare.values);
+        const vec *x = (const vec *)values, last = *(const vec *)(values + last_at);
+        vec top = last, scale;
+        for (ptrdiff_t i = 0; i < before_last; i++) top = vec_max(top, x[i]);
+        const real peak = vec_largest(top), origin = peak > NOTHING ? peak : 0;
+        top = vec_splat(peak);
+        vec best = vec_pick(vec_ge(last, top), ids + (real)last_at, vec_splat(HB_BLOCK));
+        vec run = exponential(&c, vec_pick(fresh, last - origin, vec_splat(NOTHING)), &scale);
+        vec at = ids + (real)(before_last * LANES);
+        double total = 0;
+        run *= scale;
+        for (ptrdiff_t i = before_last - 1; i >= 0; i--) {
+            best = vec_pick(vec_ge(x[i], top), at -= LANES, best);
+            vec weight = exponential(&c, x[i] - origin, &scale);
+            run = vec_fma(weight, scale, run);
+            if (i && i % RUN == 0) total += vec_sum(run), run = (vec){0};
+        }
+        tokens[index] = (int32_t)vec_smallest(best);
+        peaks[index] = peak;
+        totals[index] = total + vec_sum(run);
+    }
+}
