@@ -32,15 +32,17 @@ COMPILE_FOR("avx2,fma,f16c,bmi,bmi2,popcnt")
 #include "softmax.h"
 
 const hb_row_kernels BY_PRECISION(HB_NAME(float32), HB_NAME(float64)) = {
-    scan, arg_max, scan_softmax, scan_sums, narrow, peel, weigh, tally, collect, unpack};
+    scan, arg_max, scan_softmax, scan_sums, narrow, peel, weigh, tally, collect, unpack,
+    best_of_each};
 
 #if HB_BITS == 64
 #include "leads.h"
 #include "max_plus.h"
 #include "trace.h"
+#include "trellis.h"
 #include "widen.h"
 
-const hb_wide_kernels HB_NAME(wide) = {widen, max_plus, best_source, trace};
+const hb_wide_kernels HB_NAME(wide) = {widen, max_plus, best_source, trace, advance};
 #endif
 
 #if defined(__clang__) && (defined(HB_AVX512) || defined(HB_AVX2))

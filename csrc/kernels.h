@@ -10,7 +10,8 @@
 enum {
     HB_BLOCK = 128,           /* a row is summarised by one number for each block of this many */
     HB_WORDS = HB_BLOCK / 64, /* words of a bit mask in a block */
-    HB_TILE = 16              /* target states that max-plus works on at once */
+    HB_TILE = 16,             /* target states that max-plus works on at once */
+    HB_PLACES = 8             /* places of a CTC trellis whose moves are recorded together */
 };
 
 typedef enum { HB_FLOAT16, HB_BFLOAT16, HB_FLOAT32, HB_FLOAT64 } hb_type;
@@ -64,6 +65,16 @@ typedef struct {
     ptrdiff_t at; /* its transitions, in a tile that has every source */
 } hb_lead;
 
+/* One frame of a CTC alignment. Each token of the text has a place, which holds two states: the
+ * blank before the token, and the token itself. The arrays have an entry a place. */
+typedef struct {
+    double *in_blank, *in_token; /* the best score of being in each state */
+    const int32_t *columns;      /* the token's, in a row of emissions */
+    const float *skips;          /* -inf if it repeats the token before, else 0 */
+    ptrdiff_t low, high;         /* the places in play: multiples of HB_PLACES */
+    ptrdiff_t blank, width;      /* the blank's column, and how many there are */
+} hb_trellis;
+
 /* Kernels over a row, in one precision. A `mask` has a bit for each token, in whole blocks, and
  * hides those whose bit is clear; NULL hides none. `maxima` and `sums` have an entry a block.
  * `weights` has an entry a token, in whole blocks and in the kernels' own precision. */
@@ -95,6 +106,10 @@ typedef struct {
     /* Set `out` to one block's weights times `scale`, and to 0 for tokens not above the pivot. */
     void (*unpack)(const hb_row *row, const uint64_t *mask, const void *weights, hb_pivot pivot,
                    ptrdiff_t block, double scale, double *out);
+    /* For each of `count` rows of 16 to HB_BLOCK values, `step` bytes apart: its first best token,
+     * that one's value, and sum(exp(x - largest)), which is NaN if the row has NaN or +inf. */
+    void (*best_of_each)(const hb_row *first, ptrdiff_t step, ptrdiff_t count, int32_t *tokens,
+                         double *peaks, double *totals);
 } hb_row_kernels;
 
 /* Kernels that exist in float64 only. Their arrays need HB_TILE values of room past the end. */
@@ -113,6 +128,12 @@ typedef struct {
     /* From the state in `path[count]`, fill the `count` entries before it by way of best sources.
      * `scores` are max_plus's rows for those entries. */
     void (*trace)(const hb_chain *chain, const double *scores, ptrdiff_t count, int32_t *path);
+    /* Take the places in play through `count` rows of emissions; `in_token[low - 1]` is read too.
+     * Unless NULL, `moves` gets a row for each, `stride` apart, with a word for every HB_PLACES
+     * places from `low`. Its low byte has a bit for each blank that was no worse than the token
+     * before it, and its high byte one for each token that is best reached from itself. */
+    void (*advance)(const hb_trellis *trellis, const double *emissions, ptrdiff_t count,
+                    uint16_t *moves, ptrdiff_t stride);
 } hb_wide_kernels;
 
 typedef struct {

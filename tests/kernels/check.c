@@ -172,6 +172,58 @@ static void check_chain(const hb_target *target, int states, int single, int ran
     }
 }
 
+static void check_best_of_each(const hb_target *target, hb_type type, ptrdiff_t size) {
+    const hb_row_kernels *k = type == HB_FLOAT64 ? target->in_float64 : target->in_float32;
+    double memory[STEPS * HB_BLOCK], x[STEPS][HB_BLOCK], peaks[STEPS], totals[STEPS];
+    int32_t tokens[STEPS];
+    const hb_row row = {(char *)memory, hb_item_size(type), size, type, 0};
+    for (int t = 0; t < STEPS; t++)
+        for (ptrdiff_t i = 0; i < size; i++)
+            store((char *)memory + (t * size + i) * row.stride, type, x[t][i] = any_score());
+    store((char *)memory + rand() % size * row.stride, type, NAN);
+    k->best_of_each(&row, size * row.stride, STEPS, tokens, peaks, totals);
+    CHECK(isnan(totals[0]));
+    for (int t = 1; t < STEPS; t++) {
+        ptrdiff_t best = 0;
+        double total = 0;
+        for (ptrdiff_t i = 0; i < size; i++) best = x[t][i] > x[t][best] ? i : best;
+        for (ptrdiff_t i = 0; i < size; i++) total += exp(x[t][i] - x[t][best]);
+        CHECK(tokens[t] == best && peaks[t] == x[t][best]);
+        CHECK(close_to(totals[t], total, 5e-7 * total));
+    }
+}
+
+static void check_trellis(const hb_target *target, ptrdiff_t low, ptrdiff_t high, int recorded) {
+    enum { GROUPS = STATES / HB_PLACES, WIDTH = 7, BLANK = 2 };
+    double emissions[STEPS * WIDTH], found[2][1 + STATES], expected[2][1 + STATES];
+    double *in_blank = expected[0] + 1, *in_token = expected[1] + 1;
+    int32_t columns[STATES];
+    float skips[STATES];
+    uint16_t moves[STEPS * GROUPS];
+    for (int i = 0; i < STEPS * WIDTH; i++) emissions[i] = any_score();
+    for (int i = 0; i <= STATES; i++) expected[0][i] = any_score(), expected[1][i] = any_score();
+    for (int i = 0; i < STATES; i++) {
+        columns[i] = rand() % WIDTH;
+        skips[i] = rand() % 3 ? 0 : -INFINITY;
+    }
+    memcpy(found, expected, sizeof found);
+    const hb_trellis trellis = {found[0] + 1, found[1] + 1, columns, skips, low, high, BLANK, WIDTH};
+    target->wide->advance(&trellis, emissions, STEPS, recorded ? moves : NULL, GROUPS);
+    for (int t = 0; t < STEPS; t++)
+        for (ptrdiff_t i = high - 1; i >= low; i--) {
+            const double entered = fmax(in_blank[i], in_token[i - 1] + skips[i]);
+            if (recorded) {
+                const int bits = moves[t * GROUPS + (i - low) / HB_PLACES] >> i % HB_PLACES;
+                CHECK((bits & 1) == (in_blank[i] >= in_token[i - 1]));
+                CHECK((bits >> HB_PLACES & 1) == (in_token[i] >= entered));
+            }
+            in_blank[i] = fmax(in_blank[i], in_token[i - 1]) + emissions[t * WIDTH + BLANK];
+            in_token[i] = fmax(in_token[i], entered) + emissions[t * WIDTH + columns[i]];
+        }
+    for (int i = 0; i <= STATES; i++)
+        CHECK(found[0][i] == expected[0][i] && found[1][i] == expected[1][i]);
+}
+
 int main(void) {
     for (int rank = 0; hb_supported(rank); rank++) {
         const hb_target *target = hb_supported(rank);
@@ -180,11 +232,18 @@ int main(void) {
                 snprintf(context, sizeof context, "%s, type %d, %d tokens", target->name, type,
                          size);
                 check_row(target, (hb_type)type, size, size % 5 == 0);
+                if (size >= 16 && size <= HB_BLOCK) check_best_of_each(target, (hb_type)type, size);
             }
         for (int round = 0; round < 8 * STATES; round++) {
             snprintf(context, sizeof context, "%s, %d states", target->name, round / 8 + 1);
             check_chain(target, round / 8 + 1, round % 2, round / 8 >= HB_TILE && round % 4 < 2);
         }
+        for (int low = 0; low <= STATES; low += HB_PLACES)
+            for (int high = low; high <= STATES; high += HB_PLACES) {
+                snprintf(context, sizeof context, "%s, places %d to %d", target->name, low, high);
+                check_trellis(target, low, high, 0);
+                check_trellis(target, low, high, 1);
+            }
         printf("checked %s\n", target->name);
     }
     printf("%d checks, of which %d went wrong\n", checks, failures);

@@ -1,6 +1,6 @@
 # The contract of each kernel is in csrc/kernels.h.
 
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint16_t, uint64_t
 
 
 cdef extern from "kernels.h" nogil:
@@ -8,6 +8,7 @@ cdef extern from "kernels.h" nogil:
         HB_BLOCK
         HB_WORDS
         HB_TILE
+        HB_PLACES
 
     ctypedef enum hb_type:
         HB_FLOAT16
@@ -43,6 +44,13 @@ cdef extern from "kernels.h" nogil:
     ctypedef struct hb_lead:
         pass
 
+    ctypedef struct hb_trellis:
+        double* in_blank
+        double* in_token
+        const int32_t* columns
+        const float* skips
+        Py_ssize_t low, high, blank, width
+
     ctypedef struct hb_row_kernels:
         double (*scan)(const hb_row*, double, double*) noexcept nogil
         double (*arg_max)(const hb_row*, double, ptrdiff_t*) noexcept nogil
@@ -62,6 +70,9 @@ cdef extern from "kernels.h" nogil:
         void (*unpack)(
             const hb_row*, const uint64_t*, const void*, hb_pivot, ptrdiff_t, double, double*
         ) noexcept nogil
+        void (*best_of_each)(
+            const hb_row*, ptrdiff_t, ptrdiff_t, int32_t*, double*, double*
+        ) noexcept nogil
 
     ctypedef struct hb_wide_kernels:
         bint (*widen)(const hb_row*, bint, double, double, double*) noexcept nogil
@@ -70,6 +81,9 @@ cdef extern from "kernels.h" nogil:
         ) noexcept nogil
         ptrdiff_t (*best_source)(const hb_chain*, const double*, ptrdiff_t, double*) noexcept nogil
         void (*trace)(const hb_chain*, const double*, ptrdiff_t, int32_t*) noexcept nogil
+        void (*advance)(
+            const hb_trellis*, const double*, ptrdiff_t, uint16_t*, ptrdiff_t
+        ) noexcept nogil
 
     ctypedef struct hb_target:
         const char* name
