@@ -84,12 +84,33 @@ def test_no_rows(hb):
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
-def test_zero_probabilities_are_floored_and_tie_with_tiny_ones(every, dtype):
+def test_zero_probabilities_are_floored_but_keep_their_order(every, dtype):
     probs = np.array([[0, 1e-20, 1, 1e-13]], dtype)
-    expected = [Hypothesis([2], 0)] + [Hypothesis([t], math.log(1e-12)) for t in (0, 1, 3)]
+    expected = [Hypothesis([2], 0)] + [Hypothesis([t], math.log(1e-12)) for t in (3, 1, 0)]
     assert_same(every.beam_search(probs, 4), expected)
     assert_same(every.exhaustive(probs, 4), expected)
-    assert_same([every.greedy(probs[:, :2])], expected[1:2])
+    assert_same([every.greedy(probs[:, :2])], expected[2:3])
+
+
+@pytest.mark.parametrize("width", [2, 20, 300])
+def test_the_floor_does_not_hide_the_best_token(every, width):
+    probs = np.full((2, width), 1e-15)
+    probs[0, -1] = probs[1, 1] = 1e-13
+    for found in (
+        every.greedy(probs),
+        every.beam_search(probs, 1, lambda_cov=0)[0],
+        every.beam_search(probs, 3, lambda_cov=0)[0],
+        every.exhaustive(probs, lambda_cov=0)[0],
+    ):
+        assert found.tokens == [width - 1, 1]
+
+
+@given(st.sampled_from([1, 2, 5]), st.sampled_from([0, 0.5, -0.5]), rngs)
+def test_core_equals_reference_around_the_floor(core, k, lambda_cov, rng):
+    probs = rng.choice([0, 1e-30, 1e-15, 1e-13, 1e-12], (rng.integers(1, 5), rng.integers(1, 6)))
+    for search in "beam_search", "exhaustive":
+        found, expected = (getattr(hb, search)(probs, k, 0, lambda_cov) for hb in (core, reference))
+        assert_same(found, expected)
 
 
 def test_length_norms_at_two_tokens(hb):

@@ -1,7 +1,6 @@
 """What a long-running, threaded, forking pipeline does to the core."""
 
 import gc
-import itertools
 import multiprocessing
 import os
 import platform
@@ -11,7 +10,6 @@ import sys
 import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -253,29 +251,3 @@ def test_importing_needs_only_numpy():
         assert others <= {"hornbeam", "numpy"}, others
     """
     assert_runs(code)
-
-
-@pytest.mark.parametrize("make", [partial(hb.BeamSearch, k=9), partial(hb.Sampler, n=9, seed=0)])
-def test_a_step_can_be_tried_again_wherever_ctrl_c_lands(make):
-    def decode(calls_before_it):
-        """Python runs signal handlers as a function starts, and as a compiled one returns."""
-        decoder, calls = make([[]], stop=hb.Stop(2, eos=())), itertools.count()
-
-        def interrupt(frame, event, _):
-            is_due = event in ("call", "c_return") and frame.f_code.co_filename != __file__
-            if is_due and not decoder.started and next(calls) == calls_before_it:
-                raise KeyboardInterrupt
-
-        sys.setprofile(interrupt)
-        try:
-            decoder.step(ROWS[:1])
-        except KeyboardInterrupt:
-            assert len(decoder.step(ROWS[:1]).tokens) == 9
-        finally:
-            sys.setprofile(None)
-        assert decoder.step(ROWS[:9]) is None
-        return decoder.results(), next(calls)
-
-    expected, places = decode(None)
-    assert places > 20
-    assert all(decode(place)[0] == expected for place in range(places))

@@ -43,10 +43,7 @@ def beam_search(
     """
     scoring = check_scoring(alpha, lambda_cov, length_norm)
     scores, k = check_matrix(probs, k, kind, lengths)
-    row_work = scores.width / 10 + 30 * k
-    return solve_batch(
-        scores, workers, row_work, lambda: MatrixBeam(scores, Hypothesis, FLOOR, k, scoring)
-    )
+    return solve_batch(scores, workers, lambda: MatrixBeam(scores, Hypothesis, FLOOR, k, scoring))
 
 
 def exhaustive(
@@ -66,10 +63,8 @@ def exhaustive(
     """
     scoring = check_scoring(alpha, lambda_cov, length_norm)
     scores, k = check_matrix(probs, k, kind, lengths)
-    row_work = check_search_space(scores) / 10
-    return solve_batch(
-        scores, workers, row_work, lambda: Exhaustive(scores, Hypothesis, FLOOR, k, scoring)
-    )
+    check_search_space(scores)
+    return solve_batch(scores, workers, lambda: Exhaustive(scores, Hypothesis, FLOOR, k, scoring))
 
 
 def greedy(probs: Any, *, kind: Kind | None = None, lengths: Any = None, workers: int = 1) -> Any:
@@ -84,5 +79,4 @@ def greedy(probs: Any, *, kind: Kind | None = None, lengths: Any = None, workers
         NoPathError: A row has no possible token.
     """
     scores, _ = check_matrix(probs, 1, kind, lengths)
-    row_work = 50 + scores.width / 10
-    return solve_batch(scores, workers, row_work, lambda: Greedy(scores, Hypothesis, FLOOR))
+    return solve_batch(scores, workers, lambda: Greedy(scores, Hypothesis, FLOOR))

@@ -2,11 +2,12 @@
 
 import itertools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol, TypeVar
 
 from hornbeam._args.scalars import thread_count
 from hornbeam._args.scores import Scores
+from hornbeam._core.base.pool import solve_items
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -35,15 +36,12 @@ def rows_in_a_chunk(width: int) -> int:
     return max(1, 2**16 // (width + 500))
 
 
-def solve_batch(
-    scores: Scores, workers: int, row_work: float, make: Callable[[], Solver[Any]]
-) -> Any:
-    """Solve every item, with a solver from `make` for each thread. A row takes `row_work` ns."""
-    count, workers = len(scores.lengths), thread_count(workers)
+def solve_batch(scores: Scores, workers: int, *make: Any) -> Any:
+    """Solve every item, with a worker from `make` for each thread."""
+    threads = thread_count(workers)
     if not scores.batched:
-        return make().solve(0)
-    threads = threads_for(workers, count, sum(scores.lengths) * row_work)
-    return share([make() for _ in range(threads)], count)
+        return make[-1]().solve(0)
+    return solve_items(make[-1], len(scores.lengths), threads)
 
 
 def share(solvers: Sequence[Solver[T_co]], count: int) -> list[T_co]:

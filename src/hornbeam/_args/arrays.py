@@ -1,5 +1,6 @@
 """Any array, tensor or nested list as a NumPy array, without copying floats."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -31,20 +32,47 @@ class _Exporter:
         return capsule
 
 
+def _from_torch(name: str, tensor: Any) -> Array:
+    """Through `numpy()`, after which torch refuses to move the memory. With DLPack it would."""
+    if not tensor.is_cpu:
+        raise _elsewhere(name)
+    torch = sys.modules["torch"]
+    try:
+        if tensor.dtype is torch.bfloat16:
+            bits = tensor.detach().resolve_neg().view(torch.int16).numpy()
+            return np.asarray(bits).view(BFLOAT16)
+        return np.asarray(tensor.numpy(force=True))
+    except (RuntimeError, TypeError) as error:
+        raise TypeError(f"{name} cannot be read as an array: {error}") from error
+
+
+def _from_unified_memory(name: str, tensor: Any) -> Array:
+    """MLX says that its arrays are on the GPU, but they offer a buffer too."""
+    try:
+        view = memoryview(tensor)
+    except (TypeError, BufferError):
+        raise _elsewhere(name) from None
+    if view.itemsize == 2 and view.format == "B":  # buffers have no code for bfloat16
+        bits = view if view.c_contiguous else view.tobytes()
+        return np.frombuffer(bits, BFLOAT16).reshape(view.shape or ())
+    return np.asarray(view)
+
+
 def _from_tensor(name: str, tensor: Any) -> Array:
-    if hasattr(tensor, "resolve_neg"):  # torch, whose views may hold a pending sign and a gradient
-        on_host = tensor.is_cpu
-        tensor = tensor.detach().resolve_neg()
-    else:
-        on_host = tensor.__dlpack_device__()[0] in _HOST_DEVICES
-    if not on_host:
-        raise TypeError(f"{name} is on another device; move it to the CPU first, as with .cpu()")
+    if hasattr(tensor, "resolve_neg"):
+        return _from_torch(name, tensor)
+    if tensor.__dlpack_device__()[0] not in _HOST_DEVICES:
+        return _from_unified_memory(name, tensor)
     exporter = _Exporter(tensor)
     try:
         array = np.from_dlpack(exporter)
     except (BufferError, RuntimeError) as error:
         raise TypeError(f"{name} cannot be read through DLPack: {error}") from error
     return array.view(BFLOAT16) if exporter.is_bfloat16 else array
+
+
+def _elsewhere(name: str) -> TypeError:
+    return TypeError(f"{name} is on another device; move it to the CPU first, as with .cpu()")
 
 
 def is_array(value: Any) -> bool:

@@ -7,7 +7,8 @@ import numpy as np
 from hornbeam._args.arrays import Array, as_array, as_floats
 from hornbeam._args.matrix import check_width
 from hornbeam._args.scalars import listed
-from hornbeam._args.scores import Scores, is_distribution, mistaken_for, sequences
+from hornbeam._args.scores import Scores, mistaken_for, sequences
+from hornbeam._core.base.guard import is_stochastic
 
 MAX_STATES = 2**14
 MAX_CELLS = 2**30  # positions times states, in one item
@@ -50,7 +51,7 @@ def check_chain(
         scores.masks = _check_masks(scores, mask)
     n = check_width(scores, n, "n")
     scores.refuse_probabilities()
-    if kind is None and all(map(is_distribution, table)):
+    if kind is None and (is_stochastic(table) or is_stochastic(table.T)):
         raise mistaken_for("transitions", "log_probs")
     kind = "probs" if kind == "probs" else "log_probs"
     edges = (

@@ -59,14 +59,10 @@ def check_beam_size(name: str, held: int, length: int, *, asked: int) -> None:
         raise ValueError(f"{length:,} tokens{each} are past the limit of {MAX_TOKENS:,} in all")
 
 
-def check_search_space(scores: Scores) -> int:
-    """Return the most sequences that an item has."""
-    most = 0
+def check_search_space(scores: Scores) -> None:
     for length, width in scores.shapes():
-        most = max(most, sequence_count(length, width))
-        if most > MAX_SEQUENCES:
+        if sequence_count(length, width) > MAX_SEQUENCES:
             raise ValueError(
                 f"exhaustive search over {width}**{length} sequences is past the limit of 10**8; "
                 "use beam_search"
             )
-    return most

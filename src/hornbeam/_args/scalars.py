@@ -94,7 +94,7 @@ def thread_count(workers: Any) -> int:
     if count == 0:
         raise ValueError("workers must be at least 1, or -1 for all cores, got 0")
     if count > 0:
-        return count
+        return min(count, MAX_BATCH)
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

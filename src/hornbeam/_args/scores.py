@@ -9,7 +9,7 @@ import numpy as np
 
 from hornbeam._args.arrays import Array, as_float64, as_floats, as_integers, is_array
 from hornbeam._args.scalars import MAX_BATCH, MAX_VOCABULARY, one_of
-from hornbeam._core.base.rows import sum_if_probabilities
+from hornbeam._core.base.guard import judge
 from hornbeam._results import NoPathError
 
 Kind = Literal["probs", "log_probs", "logits"]
@@ -18,8 +18,6 @@ KINDS = ("probs", "log_probs", "logits")
 MOST_PROBABLE = 1.001  # rounding can take a probability a little past 1
 # Log-probabilities are summed, which must not overflow.
 _CEILINGS = {"probs": sys.float_info.max, "log_probs": 1e290, "logits": sys.float_info.max}
-_JUDGED_VALUES = 8
-_SUM_TOLERANCE = 0.01
 
 
 class Scores:
@@ -81,19 +79,17 @@ class Scores:
             return range(self.lengths[item])
         return compress(range(self.lengths[item]), self.masks[item].data)
 
-    def refuse_probabilities(self) -> None:
-        """Raise if the first rows are plainly probabilities, and something else was assumed."""
+    def refuse_probabilities(self) -> bool:
+        """Raise if the first rows are plainly probabilities, and something else was assumed.
+
+        Returns:
+            Whether that is settled. It is not if there are only rows of zeros to go by.
+        """
         if not self.assumed or self.kind == "probs":
-            return
-        judged = 0
-        for item in range(len(self.lengths)):
-            for position in self.positions(item):
-                row = self.items[item][position]
-                if not is_distribution(row):
-                    return
-                judged += len(row)
-                if judged >= _JUDGED_VALUES:
-                    raise mistaken_for(self.name, self.kind)
+            return True
+        if verdict := judge(self):
+            raise mistaken_for(self.name, self.kind)
+        return verdict is not None
 
     def is_valid(self, values: Array) -> Array:
         below = values <= self.ceiling
@@ -138,13 +134,9 @@ def check_batch_size(name: str, size: int) -> None:
         raise ValueError(f"{name} is a batch of {size:,}, past the limit of {MAX_BATCH:,}")
 
 
-def is_distribution(row: Array) -> bool:
-    return abs(sum_if_probabilities(row) - 1) <= _SUM_TOLERANCE
-
-
 def mistaken_for(name: str, expected: str) -> ValueError:
     return ValueError(
-        f"{name} looks like probabilities (its rows are not negative and sum to 1), but "
+        f"{name} looks like probabilities (not negative, and summing to about 1 or less), but "
         f"{expected} are expected; pass kind='probs' if so, or kind={expected!r} if not"
     )
 
@@ -188,7 +180,8 @@ def _shorten(scores: Scores, lengths: Any) -> None:
     given = as_integers("lengths", lengths, 2**62)
     if len(given) != len(scores.lengths):
         raise ValueError(f"lengths has {len(given)} entries for {len(scores.lengths)} items")
-    for item in np.flatnonzero(given > scores.lengths)[:1]:
+    if (too_long := given > scores.lengths).any():
+        item = too_long.argmax()
         raise ValueError(
             f"lengths[{item}] is {given[item]}, but that item has {scores.lengths[item]} rows"
         )

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._args.arrays import Floats
+from hornbeam._args.arrays import Floats, Integers
 from hornbeam._args.matrix import (
     FLOOR,
     LengthNorm,
@@ -59,23 +59,28 @@ def exhaustive(
 def greedy(probs: Any, *, kind: Kind | None = None, lengths: Any = None, workers: int = 1) -> Any:
     """The twin of `hornbeam.greedy`."""
     scores, _ = check_matrix(probs, 1, kind, lengths)
-    return each_item(scores, workers, lambda item: best_path(scores, item, _floored(scores, item)))
+    return each_item(
+        scores, workers, lambda item: best_path(scores, item, _read(scores, item), FLOOR)
+    )
 
 
-def best_path(scores: Scores, item: int, values: Floats) -> Hypothesis:
+def best_path(scores: Scores, item: int, values: Floats, floor: float = 0) -> Hypothesis:
     if not len(values):
         return Hypothesis([], 0.0)
     tokens = values.argmax(axis=1)
-    chosen = log_probs(values, scores.kind)[np.arange(len(values)), tokens]
+    chosen = _log_probs(values, scores.kind, floor)[np.arange(len(values)), tokens]
     totals = chosen.cumsum()
     if totals[-1] == -np.inf:
         scores.no_path(item, int(totals.argmin()))
     return Hypothesis(tokens.tolist(), float(totals[-1]))
 
 
-def _floored(scores: Scores, item: int, rows: range | None = None) -> Floats:
-    values = read(scores, item, scores.positions(item) if rows is None else rows)
-    return np.maximum(values, FLOOR) if scores.kind == "probs" else values
+def _read(scores: Scores, item: int) -> Floats:
+    return read(scores, item, scores.positions(item))
+
+
+def _log_probs(values: Floats, kind: str, floor: float = FLOOR) -> Floats:
+    return log_probs(np.maximum(values, floor) if kind == "probs" else values, kind)
 
 
 def _beam(scores: Scores, item: int, k: int, scoring: Scoring) -> list[Hypothesis]:
@@ -86,8 +91,8 @@ def _beam(scores: Scores, item: int, k: int, scoring: Scoring) -> list[Hypothesi
     counts = np.zeros((1, width), np.int32)  # [beam, V]
     steps = []
     for t in range(length):
-        values = _floored(scores, item, range(t, t + 1))
-        all_totals = totals[:, None] + log_probs(values, scores.kind)  # [beam, V]
+        values = read(scores, item, range(t, t + 1))
+        all_totals = totals[:, None] + _log_probs(values, scores.kind)  # [beam, V]
         all_repeats = repeats[:, None] + (counts == 1)
         all_scores = score(scoring, all_totals, all_repeats, t + 1)
         kept = parents, tokens = best_extensions(all_scores, values, k)
@@ -100,8 +105,15 @@ def _beam(scores: Scores, item: int, k: int, scoring: Scoring) -> list[Hypothesi
     return list(map(Hypothesis, paths.tolist(), all_scores[kept].tolist()))
 
 
+def _sums(table: Floats, paths: Integers) -> Floats:
+    """Added up from the first position, as the core does."""
+    return table[np.arange(len(table)), paths].cumsum(axis=1)[:, -1]
+
+
 def _exhaustive(scores: Scores, item: int, k: int, scoring: Scoring) -> list[Hypothesis]:
-    table = log_probs(_floored(scores, item), scores.kind)
+    values = _read(scores, item)
+    table = _log_probs(values, scores.kind)
+    hidden = np.where((values <= FLOOR) & (scores.kind == "probs"), values, 0)  # it breaks ties
     length, width = table.shape
     if not length:
         return []
@@ -110,12 +122,12 @@ def _exhaustive(scores: Scores, item: int, k: int, scoring: Scoring) -> list[Hyp
     for start in range(0, width**length, _SEQUENCES_AT_ONCE):
         places = np.arange(start, min(start + _SEQUENCES_AT_ONCE, width**length))
         paths = places[:, None] // place_values % width  # [sequences, T], in lexicographic order
-        totals = table[np.arange(length), paths].cumsum(axis=1)[:, -1]
+        totals = _sums(table, paths)
         again = np.diff(np.sort(paths, axis=1), axis=1, prepend=-1) == 0
         repeats = (again[:, 1:] & ~again[:, :-1]).sum(axis=1)
         paths = np.concatenate([best_paths, paths])
         found = np.concatenate([best_scores, score(scoring, totals, repeats, length)])
         kept = contenders(found, k)
-        kept = kept[np.argsort(-found[kept], kind="stable")[:k]]
+        kept = kept[np.lexsort((-_sums(hidden, paths[kept]), -found[kept]))[:k]]
         best_paths, best_scores = paths[kept], found[kept]
     return list(map(Hypothesis, best_paths.tolist(), best_scores.tolist()))

@@ -51,8 +51,8 @@ def sampling_probs(
 
 def _weights_of(scores: Scores, filters: list[Filters]) -> Floats:
     logits = as_logits(read(scores, 0, scores.positions(0)), scores.kind)
-    for row in np.flatnonzero((logits == -np.inf).all(axis=1))[:1]:
-        scores.no_path(0, int(row))
+    if (blocked := (logits == -np.inf).all(axis=1)).any():
+        scores.no_path(0, int(blocked.argmax()))
     return filtered(logits, filters) if len(logits) else logits
 
 

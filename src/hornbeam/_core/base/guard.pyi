@@ -1,10 +1,5 @@
-from collections.abc import Callable
-from typing import Self, TypeVar, TypeVarTuple, final
+from hornbeam._args.arrays import Array
+from hornbeam._args.scores import Scores
 
-_T = TypeVar("_T")
-_Ts = TypeVarTuple("_Ts")
-
-@final
-class Guard:
-    def __new__(cls, what: str) -> Self: ...
-    def run(self, function: Callable[[*_Ts], _T], *arguments: *_Ts) -> _T: ...
+def judge(scores: Scores) -> bool | None: ...
+def is_stochastic(table: Array) -> bool: ...

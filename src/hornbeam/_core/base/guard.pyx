@@ -1,37 +1,95 @@
-"""Lets one thread at a time into a decoder or a stream, and refuses the others.
+"""Tells probabilities from scores of other kinds, for callers who leave `kind` out."""
 
-It makes the call itself, as Ctrl-C can land inside Python's `with` and leave a lock taken for good.
-"""
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY
+from libc.stdint cimport uint8_t
 
-cimport cython
-from cpython.pythread cimport (
-    NOWAIT_LOCK,
-    PyThread_acquire_lock,
-    PyThread_allocate_lock,
-    PyThread_free_lock,
-    PyThread_release_lock,
-    PyThread_type_lock,
-)
+from hornbeam._core.base.kernels cimport HB_FLOAT64, hb_row, hb_value, target
+from hornbeam._core.base.rows cimport Layout, Rows, data_of, layout_of, row_at
+
+cdef enum:
+    JUDGED_VALUES = 8
+    VALUES_BETWEEN_CHECKS = 1 << 22
+
+cdef double MOST_MASS = 1.1  # of a row, after coarse rounding
+
+cdef struct Summary:
+    double total  # infinite if the row is plainly not one of probabilities
+    double least, most  # of the values that are not 0
+    Py_ssize_t zeros
 
 
-@cython.final
-cdef class Guard:
-    cdef PyThread_type_lock lock
-    cdef str what
+def judge(scores):
+    """Whether the first rows look like probabilities; None if there are only rows of zeros."""
+    cdef Rows rows = Rows(scores)
+    cdef const uint8_t* mask = NULL
+    cdef Py_ssize_t item, index, judged = 0, passed = 0
+    cdef bint normalised = True, binary = True
+    cdef hb_row row
+    cdef Summary summary
+    masks = scores.masks
+    for item in range(len(rows.lengths)):
+        rows.open(item)
+        if masks is not None:
+            mask = <const uint8_t*>data_of(masks[item])
+        for index in range(rows.length):
+            passed += 20 + rows.width
+            if passed > VALUES_BETWEEN_CHECKS:
+                passed = PyErr_CheckSignals()
+            row = row_at(&rows.layout, index)
+            if (mask and not mask[index]) or is_all_zeros(&row):
+                continue
+            summary = summarise(&row)
+            if not looks_like_probabilities(&summary, row.size):
+                return False
+            judged += row.size
+            if judged >= JUDGED_VALUES:
+                return True
+            normalised &= abs(summary.total - 1) <= 0.011
+            binary &= summary.least == summary.most == 1
+    # So few values might be like probabilities by chance, so more is asked of them.
+    return normalised and not binary if judged else None
 
-    def __cinit__(self, str what):
-        self.lock, self.what = PyThread_allocate_lock(), what
-        if not self.lock:
-            raise MemoryError
 
-    def __dealloc__(self):
-        if self.lock:
-            PyThread_free_lock(self.lock)
+def is_stochastic(table):
+    """Whether the rows of a matrix are probabilities, but for a few states that lead nowhere."""
+    cdef Layout layout = layout_of(table)
+    cdef Py_ssize_t index, lacking = 0
+    cdef hb_row row
+    cdef double total
+    for index in range(layout.rows):
+        PyErr_CheckSignals()
+        row = row_at(&layout, index)
+        total = 0 if is_all_zeros(&row) else summarise(&row).total
+        lacking += total < 0.99
+        if total > 1.01 or 2 * lacking > layout.rows:
+            return False
+    return True
 
-    def run(self, function, *arguments):
-        if not PyThread_acquire_lock(self.lock, NOWAIT_LOCK):
-            raise RuntimeError(f"this {self.what} is in use by another thread; give each its own")
-        try:
-            return function(*arguments)
-        finally:
-            PyThread_release_lock(self.lock)
+
+cdef bint is_all_zeros(const hb_row* row) noexcept:
+    cdef ptrdiff_t token
+    kernels = target().in_float64 if row.type == HB_FLOAT64 else target().in_float32
+    return hb_value(row, 0) == 0 and kernels.arg_max(row, 0, &token) == 0
+
+
+cdef Summary summarise(const hb_row* row) noexcept:
+    cdef Summary summary = Summary(0, INFINITY, 0, 0)
+    cdef Py_ssize_t token
+    cdef double value
+    for token in range(row.size):
+        value = hb_value(row, token)
+        summary.total += value
+        if not (value >= 0 and summary.total <= MOST_MASS):
+            return Summary(INFINITY, 0, 0, 0)
+        summary.zeros += value == 0
+        summary.least = min(summary.least, value or INFINITY)
+        summary.most = max(summary.most, value)
+    return summary
+
+
+cdef bint looks_like_probabilities(const Summary* row, Py_ssize_t size) noexcept:
+    if row.total >= 0.9:
+        return row.total <= MOST_MASS
+    # What is left of a softmax when all but its best are zeroed.
+    return size >= JUDGED_VALUES and 2 * row.zeros >= size and row.least != row.most

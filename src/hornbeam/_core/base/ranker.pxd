@@ -11,7 +11,7 @@ from hornbeam._core.base.rows cimport LOG_PROBS, PROBS, Kind, Rows
 cdef class Ranker(Owner):
     cdef const hb_target* target
     cdef const hb_row_kernels* kernels
-    cdef double floor  # values at or below it count as equal to it
+    cdef double floor  # of probabilities, in `log_prob`; it does not change their order
 
     # The row that was read last.
     cdef hb_row row
@@ -19,26 +19,28 @@ cdef class Ranker(Owner):
     cdef double peak, log_total, logged, logarithm
     cdef double* maxima
     cdef double* logs
+    cdef char* packed
     cdef Py_ssize_t blocks, room
 
     # The descent through it. tree[leaves + b] is the best value left in block b.
     cdef const uint64_t* mask
     cdef double* tree
-    cdef Py_ssize_t leaves, block, floored
+    cdef Py_ssize_t leaves, block
     cdef uint64_t ties[HB_WORDS]
     cdef int32_t token
     cdef double value
 
     cdef int read(self, Rows rows, Py_ssize_t index, bint normalise=*) except -1 nogil
-    cdef int32_t read_best(self, Rows rows, Py_ssize_t index) except -1 nogil
+    cdef int skim(self, Rows rows, Py_ssize_t index) except -1 nogil
+    cdef void normalise(self) noexcept nogil
+    cdef int32_t read_best(self, Rows rows, Py_ssize_t index, bint normalise=*) except -1 nogil
     cdef int point_at(self, hb_row row, Kind kind) except -1 nogil
     cdef int take_logs(self) except -1 nogil
     cdef double descend(self, const uint64_t* mask) noexcept nogil
     cdef bint next(self) noexcept nogil
-    cdef bint next_floored(self) noexcept nogil
 
     cdef inline double upcoming(self) noexcept nogil:
-        """The value that `next` would move to, but for the floor."""
+        """The value that `next` would move to."""
         cdef Py_ssize_t word
         for word in range(HB_WORDS):
             if self.ties[word]:
@@ -50,6 +52,7 @@ cdef class Ranker(Owner):
 
     cdef inline double log_prob(self, double value) noexcept nogil:
         if self.kind == PROBS:
+            value = max(value, self.floor)
             if value != self.logged:  # a search often asks for the same one again
                 self.logged, self.logarithm = value, log(value) if value > 0 else -INFINITY
             return self.logarithm

@@ -8,17 +8,20 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
-from hornbeam._core.base.bits cimport has_bit
 from hornbeam._core.base.kernels cimport (
     HB_BLOCK,
     HB_FLOAT64,
     HB_TILE,
     hb_blocks,
     hb_lowest_bit,
-    hb_value,
     target,
 )
-from hornbeam._core.base.rows cimport LOGITS, row_at
+from hornbeam._core.base.rows cimport LOGITS, item_size, row_at
+
+cdef enum:
+    MOST_PACKED = 1 << 22  # values
+
+cdef double SUM_SLACK = 1e-5  # far more than the error of a softmax's sum
 
 
 @cython.final
@@ -30,6 +33,8 @@ cdef class Ranker(Owner):
     cdef int read(self, Rows rows, Py_ssize_t index, bint normalise=True) except -1 nogil:
         """Scan and check a row. Without `normalise`, logits have no `log_prob`."""
         self.point_at(row_at(&rows.layout, index), rows.kind)
+        if self.row.stride > item_size(&self.row) and HB_BLOCK < self.row.size <= MOST_PACKED:
+            pack(self)
         if self.kind == LOGITS and normalise:
             self.peak = self.kernels.scan_softmax(&self.row, self.maxima, &self.log_total)
         else:
@@ -38,24 +43,42 @@ cdef class Ranker(Owner):
             rows.reject(index)
         return 0
 
-    cdef int32_t read_best(self, Rows rows, Py_ssize_t index) except -1 nogil:
-        """Check a row, and return its first best token; `peak` is that one's value, floored."""
+    cdef int skim(self, Rows rows, Py_ssize_t index) except -1 nogil:
+        """As `read`, but until `normalise` is called, `log_prob` gives only an upper bound.
+
+        The softmax is summed over the maxima alone, which spares nearly all its exponentials.
+        """
+        self.read(rows, index, False)
+        cdef hb_row maxima = hb_row(
+            <char*>self.maxima, sizeof(double), self.blocks, HB_FLOAT64, False
+        )
+        if self.kind == LOGITS:
+            self.target.in_float64.scan_softmax(&maxima, self.tree, &self.log_total)
+            self.log_total -= SUM_SLACK
+        return 0
+
+    cdef void normalise(self) noexcept nogil:
+        """Make `log_prob` exactly what `read` would have made it. A descent is not disturbed."""
+        if self.kind == LOGITS:
+            self.kernels.scan_softmax(&self.row, self.maxima, &self.log_total)
+
+    cdef int32_t read_best(self, Rows rows, Py_ssize_t index, bint normalise=True) except -1 nogil:
+        """Check a row, and return its first best token; `peak` is that one's value."""
         cdef ptrdiff_t token
-        if rows.kind == LOGITS:
+        if rows.kind == LOGITS and normalise:
             self.read(rows, index)
             self.descend(NULL)
             return self.token if self.next() else 0
-        self.point_at(row_at(&rows.layout, index), rows.kind)
-        cdef double peak = self.kernels.arg_max(&self.row, rows.least, &token)
-        if not peak <= rows.most:
+        self.row, self.kind = row_at(&rows.layout, index), rows.kind
+        self.peak = kernels_for(self).arg_max(&self.row, rows.least, &token)
+        if not self.peak <= rows.most:
             rows.reject(index)
-        self.peak = max(peak, self.floor)
-        return <int32_t>token if peak > self.floor else 0
+        return <int32_t>token
 
     cdef int point_at(self, hb_row row, Kind kind) except -1 nogil:
         """Turn to a row without reading it."""
         self.row, self.kind, self.blocks = row, kind, hb_blocks(row.size)
-        self.kernels = self.target.in_float64 if row.type == HB_FLOAT64 else self.target.in_float32
+        self.kernels = kernels_for(self)
         self.leaves = 1
         while self.leaves < self.blocks:
             self.leaves *= 2
@@ -90,7 +113,7 @@ cdef class Ranker(Owner):
             size //= 2
             for node in range(size):
                 tree[size + node] = max(level[2 * node], level[2 * node + 1])
-        self.mask, self.floored = mask, 0
+        self.mask = mask
         memset(self.ties, 0, sizeof(self.ties))
         return tree[1]
 
@@ -106,9 +129,7 @@ cdef class Ranker(Owner):
                     self.ties[word] &= self.ties[word] - 1
                     return True
             self.value = tree[1]
-            if self.value <= self.floor:
-                return self.floor > -INFINITY and self.next_floored()
-            if self.kind == PROBS and self.value == 0:
+            if self.value == -INFINITY or (self.kind == PROBS and max(self.value, self.floor) == 0):
                 return False
             node = 1
             while node < self.leaves:
@@ -121,18 +142,27 @@ cdef class Ranker(Owner):
                 node //= 2
                 tree[node] = left
 
-    cdef bint next_floored(self) noexcept nogil:
-        """All that are left tie at the floor."""
-        cdef Py_ssize_t token = self.floored
-        cdef bint found = False
-        while not found and token < self.row.size:
-            if self.mask and not self.mask[token >> 6]:
-                token = (token | 63) + 1
-                continue
-            found = (
-                (not self.mask or has_bit(self.mask, token))
-                and hb_value(&self.row, token) <= self.floor
-            )
-            token += 1
-        self.floored, self.token, self.value = token, token - 1, self.floor
-        return found
+
+cdef inline const hb_row_kernels* kernels_for(Ranker self) noexcept nogil:
+    return self.target.in_float64 if self.row.type == HB_FLOAT64 else self.target.in_float32
+
+
+cdef int pack(Ranker self) except -1 nogil:
+    """Turn to a copy of a row whose values lie apart, as it may be gone over several times."""
+    cdef Py_ssize_t size = item_size(&self.row)
+    self.reserve(&self.packed, self.row.size * size)
+    if size == 2:
+        copy_items(self.row, 2, self.packed)
+    elif size == 4:
+        copy_items(self.row, 4, self.packed)
+    else:
+        copy_items(self.row, 8, self.packed)
+    self.row.data, self.row.stride = self.packed, size
+    return 0
+
+
+cdef inline void copy_items(hb_row row, size_t size, char* out) noexcept nogil:
+    """With a constant `size`, each copy is one move."""
+    cdef Py_ssize_t token
+    for token in range(row.size):
+        memcpy(out + token * size, row.data + token * row.stride, size)

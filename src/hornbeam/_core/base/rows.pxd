@@ -1,6 +1,6 @@
 cimport cython
 
-from hornbeam._core.base.kernels cimport hb_row
+from hornbeam._core.base.kernels cimport HB_FLOAT32, HB_FLOAT64, hb_row
 
 cdef enum Kind:
     PROBS
@@ -15,6 +15,10 @@ cdef struct Layout:
 
 cdef Layout layout_of(array) except *
 cdef void* data_of(array) except? NULL
+
+
+cdef inline Py_ssize_t item_size(const hb_row* row) noexcept nogil:
+    return 8 if row.type == HB_FLOAT64 else 4 if row.type == HB_FLOAT32 else 2
 
 
 cdef inline hb_row row_at(const Layout* layout, Py_ssize_t index) noexcept nogil:

@@ -4,14 +4,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport INFINITY
 
-from hornbeam._core.base.kernels cimport (
-    HB_BFLOAT16,
-    HB_FLOAT16,
-    HB_FLOAT32,
-    HB_FLOAT64,
-    hb_value,
-    target,
-)
+from hornbeam._core.base.kernels cimport HB_BFLOAT16, HB_FLOAT16, HB_FLOAT32, HB_FLOAT64, target
 
 
 cdef extern from "Python.h":
@@ -45,19 +38,6 @@ cdef void* data_of(array) except? NULL:
     cdef void* data = view.buf
     PyBuffer_Release(&view)
     return data
-
-
-def sum_if_probabilities(array):
-    """The sum of a row; or infinity as soon as it is plainly not one of probabilities."""
-    cdef hb_row row = layout_of(array).first
-    cdef double value, total = 0
-    cdef Py_ssize_t token
-    for token in range(row.size):
-        value = hb_value(&row, token)
-        total += value
-        if value < 0 or total > 2:
-            return INFINITY
-    return total
 
 
 @cython.final

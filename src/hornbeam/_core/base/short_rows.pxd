@@ -19,7 +19,7 @@ cdef class ShortRows(Owner):
     cdef double totals[ROWS_AT_ONCE]
 
     cdef int read(self, Rows rows, Py_ssize_t first, Py_ssize_t count, bint logs) except -1 nogil
-    cdef void find_best(self, double floor, int32_t* tokens) noexcept nogil
+    cdef void find_best(self, int32_t* tokens) noexcept nogil
     cdef void weigh(self, const double* temperatures) noexcept nogil
     cdef void sum_weights(self) noexcept nogil
     cdef void draw(self, const double* uniforms, int32_t* tokens) noexcept nogil

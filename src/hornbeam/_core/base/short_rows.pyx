@@ -1,7 +1,7 @@
 """Many short rows at once.
 
-A row of a few values cannot fill a vector, and the ranker's fixed cost would dwarf it. So a tile
-holds such rows column by column, and every loop runs across rows.
+A row of a few values cannot fill a vector, and the ranker's fixed cost would dwarf it. So such
+rows are held column by column, and every loop runs across rows.
 """
 
 cimport cython
@@ -15,7 +15,7 @@ from hornbeam._core.base.rows cimport row_at
 @cython.final
 cdef class ShortRows(Owner):
     cdef int read(self, Rows rows, Py_ssize_t first, Py_ssize_t count, bint logs) except -1 nogil:
-        """Copy and check up to TILE_ROWS rows, as logarithms if asked, and find their peaks."""
+        """Copy and check up to ROWS_AT_ONCE rows, as logarithms if asked, and find their peaks."""
         cdef Py_ssize_t row, token
         cdef double* values
         cdef hb_row column = row_at(&rows.layout, first)
@@ -34,8 +34,7 @@ cdef class ShortRows(Owner):
                 self.peaks[row] = max(self.peaks[row], values[row])
         return 0
 
-    cdef void find_best(self, double floor, int32_t* tokens) noexcept nogil:
-        """Values at or below `floor` tie, and the peaks are raised to it."""
+    cdef void find_best(self, int32_t* tokens) noexcept nogil:
         cdef double best[ROWS_AT_ONCE]
         cdef Py_ssize_t row, token
         for row in range(self.count):
@@ -43,8 +42,7 @@ cdef class ShortRows(Owner):
         for token in range(self.width - 1, -1, -1):
             mark(best, self.values + token * self.count, self.peaks, token, self.count)
         for row in range(self.count):
-            tokens[row] = <int32_t>best[row] if self.peaks[row] > floor else 0
-            self.peaks[row] = max(self.peaks[row], floor)
+            tokens[row] = <int32_t>best[row]
 
     cdef void weigh(self, const double* temperatures) noexcept nogil:
         """Relative to each row's peak. A row with no possible token has no weight."""

@@ -10,10 +10,14 @@ cdef enum:
 
 cdef class Worker(Owner):
     cdef public bint halted
+    cdef bint is_helper  # it is not in the caller's thread, so no signal reaches it
+    cdef bint interrupted  # a signal's handler has raised
     cdef double unchecked
     cdef Rows rows
     cdef Ranker ranker
 
+    cdef double estimate_work(self) noexcept
+    cdef int work_on(self, Py_ssize_t item) except -1 nogil
     cdef int run(self, double work) except -1
     cdef int search(self) except -1 nogil
     cdef int check_signals(self) except -1 nogil

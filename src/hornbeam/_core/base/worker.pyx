@@ -4,7 +4,19 @@ from cpython.exc cimport PyErr_CheckSignals
 
 
 cdef class Worker(Owner):
-    """A subclass has `solve(item)`, which calls `run`, and does its work in `search`."""
+    """A subclass has one of two ways in, as `pool` has.
+
+    For an item with a Python result, `solve(item)` calls `run`, and the work is done in `search`.
+    For one that leaves its result in memory, it is done in `work_on`.
+    """
+
+    cdef double estimate_work(self) noexcept:
+        """Of the item that `rows` is open at. It decides whether threads pay."""
+        return self.rows.length * (50 + 0.25 * self.rows.width)
+
+    cdef int work_on(self, Py_ssize_t item) except -1 nogil:
+        with gil:
+            raise NotImplementedError
 
     cdef int run(self, double work) except -1:
         # Beside a busy Python thread, winning the GIL back takes far longer than a tiny search.
@@ -20,8 +32,14 @@ cdef class Worker(Owner):
 
     cdef int check_signals(self) except -1 nogil:
         self.unchecked = 0
+        if self.is_helper and not self.halted:
+            return 0
         with gil:
-            PyErr_CheckSignals()
+            try:
+                PyErr_CheckSignals()
+            except BaseException:
+                self.interrupted = True
+                raise
             if self.halted:
                 self.halted = False
                 raise InterruptedError("the call was interrupted in another thread")

@@ -59,7 +59,7 @@ cdef class MatrixBeam(Worker):
         self.rows.open(item)
         if not self.rows.length:
             return []
-        self.run(self.rows.length * (0.1 * self.rows.width + 30 * self.k))
+        self.run(self.estimate_work())
         if not self.size:
             return []
         cdef list paths = self.history.paths(self.beam[0].node, self.size, self.rows.length)
@@ -67,6 +67,9 @@ cdef class MatrixBeam(Worker):
             hypothesis(self.result_type, paths[rank], self.beam[rank].score)
             for rank in range(self.size)
         ]
+
+    cdef double estimate_work(self) noexcept:
+        return self.rows.length * (0.1 * self.rows.width + 30 * self.k)
 
     cdef int search(self) except -1 nogil:
         cdef Py_ssize_t row
@@ -115,7 +118,7 @@ cdef class MatrixBeam(Worker):
         cdef bint best_case = hopeful == (self.scoring.lambda_cov < 0)
         cdef Py_ssize_t index, count, left = 0
         cdef Candidate next
-        next.token, next.value = 0, max(self.ranker.peak, self.ranker.floor)
+        next.token, next.value = 0, self.ranker.peak
         next.log_prob = self.ranker.log_prob(next.value)
         for index in range(self.size):
             self.contenders[left] = <int32_t>index
@@ -147,7 +150,7 @@ cdef class MatrixBeam(Worker):
         while self.tie_count < self.heap.capacity and self.ranker.next():
             self.ties[self.tie_count] = Tie(self.ranker.token, False)
             self.tie_count += 1
-            if max(self.ranker.upcoming(), self.ranker.floor) != self.ranker.value:
+            if self.ranker.upcoming() != self.ranker.value:
                 break
         return self.tie_count != 0
 

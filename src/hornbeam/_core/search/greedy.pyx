@@ -16,8 +16,12 @@ cdef class Greedy(Worker):
 
     def solve(self, Py_ssize_t item):
         self.rows.open(item)
-        self.run(self.rows.length * (50 + 0.1 * self.rows.width))
+        self.run(self.estimate_work())
         return self.result()
+
+    cdef double estimate_work(self) noexcept:
+        cdef double a_value = 0.25 if self.rows.kind == LOGITS else 0.1
+        return self.rows.length * (20 + a_value * self.rows.width)
 
     cdef result(self):
         return hypothesis(self.result_type, list_of(self.tokens, self.rows.length), self.total)
@@ -45,14 +49,14 @@ cdef class Greedy(Worker):
         cdef Py_ssize_t row, count = min(<Py_ssize_t>ROWS_AT_ONCE, self.rows.length - first)
         cdef double best
         self.short_rows.read(self.rows, first, count, False)
-        self.short_rows.find_best(self.ranker.floor, self.tokens + first)
+        self.short_rows.find_best(self.tokens + first)
         if self.rows.kind == LOGITS:
             self.short_rows.weigh(NULL)
             self.short_rows.sum_weights()
         for row in range(count):
             best = self.short_rows.peaks[row]
             if self.rows.kind == PROBS:
-                best = log(best)
+                best = log(max(best, self.ranker.floor))
             elif self.rows.kind == LOGITS and best > -INFINITY:
                 best = 0 - log(self.short_rows.totals[row])
             self.add(first + row, best)

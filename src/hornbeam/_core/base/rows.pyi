@@ -1,3 +1,0 @@
-from hornbeam._args.arrays import Array
-
-def sum_if_probabilities(array: Array) -> float: ...
