@@ -2,6 +2,7 @@ from libc.stdint cimport int32_t, uint64_t
 
 cdef enum:
     MOST_ORDER = 10
+    NO_UNKNOWN = -7  # log10 P(<unk>), if the model does not say
 
 # As much of the text so far as the model can still tell apart, latest word first.
 cdef struct NgramState:
@@ -21,6 +22,7 @@ cdef class NgramTables:
     cdef readonly int order
     cdef readonly int32_t unknown, end  # the ids of <unk> and </s>; `end` is -1 if there is none
     cdef NgramState start
+    cdef public bint lacks_unknown  # a mapped file holds a placeholder for <unk>
 
     cdef double score(self, const NgramState* state, int32_t word, NgramState* after) noexcept nogil
     cdef double score_end(self, const NgramState* state) noexcept nogil

@@ -1,7 +1,13 @@
+import numpy as np
+from numpy.typing import NDArray
 from typing_extensions import disjoint_base
+
+MAX_ORDER: int
+UNKNOWN_LOG10: int
 
 @disjoint_base
 class NgramTables:
+    lacks_unknown: bool
     @property
     def order(self) -> int: ...
     @property
@@ -9,4 +15,5 @@ class NgramTables:
     @property
     def end(self) -> int: ...
     def set_markers(self, unknown: int, start: int, end: int) -> None: ...
+    def unigram_scores(self, count: int) -> NDArray[np.float32]: ...
     def score_text(self, words: list[int], start: bool, end: bool) -> float: ...

@@ -2,9 +2,14 @@
 
 from libc.math cimport INFINITY, M_LN10, fabs, isnan, signbit
 
+import numpy as np
+
+MAX_ORDER = MOST_ORDER
+UNKNOWN_LOG10 = NO_UNKNOWN
+
 
 cdef class NgramTables:
-    """A subclass looks n-grams up in `match`. Nothing changes once `set_markers` has been called."""
+    """A subclass looks n-grams up in `match`. Nothing changes after `set_markers`."""
 
     def set_markers(self, int32_t unknown, int32_t start, int32_t end):
         """Name the ids of <unk>, <s> and </s>. Either of the last two may be -1, for none."""
@@ -12,6 +17,16 @@ cdef class NgramTables:
         self.unknown, self.end = unknown, end
         if start >= 0:
             self.score(&empty, start, &self.start)
+
+    def unigram_scores(self, int32_t count):
+        scores = np.empty(count)
+        cdef double[::1] out = scores
+        cdef NgramState empty, after
+        cdef int32_t word
+        empty.length = 0
+        for word in range(count):
+            out[word] = self.score(&empty, word, &after)
+        return scores.clip(np.finfo(np.float32).min).astype(np.float32)
 
     def score_text(self, list words, bint start, bint end):
         cdef NgramState state = self.start, after
@@ -33,6 +48,8 @@ cdef class NgramTables:
         while longest and isnan(entries[longest].probability):
             longest -= 1
         cdef double total = -fabs(entries[longest].probability)  # KenLM borrows the sign bit
+        if self.lacks_unknown and word == self.unknown and not longest:
+            total = NO_UNKNOWN
         for i in range(longest, state.length):
             total += state.backoffs[i]
 
