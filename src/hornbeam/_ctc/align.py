@@ -1,5 +1,72 @@
-"""Forced alignment."""
+"""Forced alignment: the times of a text that is already known."""
+
+from collections.abc import Sequence
+from typing import Any, overload
+
+from hornbeam._args.align import check_alignment
+from hornbeam._args.scores import Kind
+from hornbeam._core.ctc.align import CtcAligner
+from hornbeam._results import Transcript
+from hornbeam._workers import solve_batch
 
 
-def ctc_align() -> None:
-    """Not built yet."""
+@overload
+def ctc_align(
+    logits: Any,
+    tokens: Sequence[int],
+    *,
+    blank: int,
+    kind: Kind | None = None,
+    lengths: None = None,
+    workers: int = 1,
+) -> Transcript: ...
+@overload
+def ctc_align(
+    logits: Any,
+    tokens: Sequence[Sequence[int]],
+    *,
+    blank: int,
+    kind: Kind | None = None,
+    lengths: Any = None,
+    workers: int = 1,
+) -> list[Transcript]: ...
+@overload
+def ctc_align(
+    logits: Any,
+    tokens: Any,
+    *,
+    blank: int,
+    kind: Kind | None = None,
+    lengths: Any = None,
+    workers: int = 1,
+) -> Any: ...
+def ctc_align(
+    logits: Any,
+    tokens: Any,
+    *,
+    blank: int,
+    kind: Kind | None = None,
+    lengths: Any = None,
+    workers: int = 1,
+) -> Any:
+    """Return the likeliest single alignment that spells `tokens`.
+
+    Among equally likely alignments, the one whose tokens come earliest wins.
+
+    Args:
+        logits: `[T, V]` scores, or a batch: `[B, T, V]`, or a list of `[T, V]`.
+        tokens: The ids of the text, without blanks; for a batch, a list of them for each item.
+        blank: The id of the blank; it may count from the end.
+        kind: "logits" (assumed), "log_probs" or "probs".
+        lengths: For a padded batch, how many frames of each item count.
+        workers: Threads that share a batch; -1 for all cores.
+
+    Returns:
+        A `Transcript` with `confidences`, scored by that alignment, or for a batch a list of them.
+
+    Raises:
+        NoPathError: There are too few frames, or every alignment has probability 0.
+    """
+    targets = check_alignment(logits, tokens, blank, kind, lengths)
+    row_work = 20 + (targets.scores.width + max(map(len, targets.items), default=0)) / 4
+    return solve_batch(targets.scores, workers, row_work, lambda: CtcAligner(targets, Transcript))
