@@ -1,9 +1,9 @@
 """The door: any input becomes items, each a matrix of rows, of a known kind."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import compress
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,12 @@ from hornbeam._core.base.guard import judge
 from hornbeam._results import NoPathError
 
 Kind = Literal["probs", "log_probs", "logits"]
+
+# For overloads: a result's type follows from its input's rank. Where a type checker cannot know
+# that, as for a tensor, the result is `Any`, since a union would only make callers cast.
+Row: TypeAlias = np.ndarray[tuple[int], Any] | Sequence[float]
+Matrix: TypeAlias = np.ndarray[tuple[int, int], Any] | Sequence[Sequence[float]]
+Batch: TypeAlias = np.ndarray[tuple[int, int, int], Any] | Sequence[Matrix]
 
 KINDS = ("probs", "log_probs", "logits")
 MOST_PROBABLE = 1.001  # rounding can take a probability a little past 1

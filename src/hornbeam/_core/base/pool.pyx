@@ -12,16 +12,8 @@ from libc.string cimport memset
 import os
 from sys import is_finalizing
 
-from hornbeam._core.base.semaphore cimport (
-    FOREVER,
-    Semaphore,
-    hb_fetch_add,
-    hb_peek,
-    hb_swap_if,
-    post,
-    set_up,
-    wait,
-)
+from hornbeam._core.base.atomics cimport hb_fetch_add, hb_peek, hb_swap_if
+from hornbeam._core.base.semaphore cimport FOREVER, Semaphore, post, set_up, wait
 from hornbeam._core.base.worker cimport WORK_BETWEEN_CHECKS, WORK_UNDER_THE_GIL, Worker
 
 

@@ -1,11 +1,7 @@
 # A semaphore that one thread waits on. It spins before it sleeps, as waking takes some 50 us.
 
-cdef extern from "atomics.h" nogil:
-    int hb_peek(int* place)
-    int hb_fetch_add(int* place, int amount)
-    bint hb_swap_if(int* place, int expected, int value)
-    void hb_pause()
-    void hb_yield()
+from hornbeam._core.base.atomics cimport hb_fetch_add, hb_peek, hb_swap_if, idle
+
 
 cdef extern from "pythread.h" nogil:
     void* PyThread_allocate_lock()
@@ -15,7 +11,6 @@ cdef extern from "pythread.h" nogil:
 cdef enum:
     FOREVER = -1
     SPINS = 8192  # about 150 us, which spans the Python between two steps
-    SPINS_BETWEEN_YIELDS = 128  # the thread that is waited for may need this very core
 
 cdef struct Semaphore:
     int count  # -1 while the waiter sleeps
@@ -37,13 +32,10 @@ cdef inline void post(Semaphore* semaphore) noexcept nogil:
 cdef inline bint wait(Semaphore* semaphore, long long microseconds) noexcept nogil:
     """Return False if the time runs out."""
     cdef int spin
-    for spin in range(1, SPINS):
+    for spin in range(SPINS):
         if hb_peek(&semaphore.count):
             break
-        if spin % SPINS_BETWEEN_YIELDS:
-            hb_pause()
-        else:
-            hb_yield()
+        idle(spin)
     if hb_fetch_add(&semaphore.count, -1) > 0:
         return True
     if PyThread_acquire_lock_timed(semaphore.lock, microseconds, False):
