@@ -95,6 +95,28 @@ INLINE const vec *fetch(const hb_row *row, ptrdiff_t block, real padding, buffer
     return spare->vectors;
 }
 
+INLINE ptrdiff_t blocks_in_place(const hb_row *row) {
+    return is_native(row) ? row->size / HB_BLOCK : 0;
+}
+
+/* The processor's own prefetching stops at each page, and falls behind on rows from main memory. */
+INLINE void look_ahead(const char *block, size_t size) {
+    enum { AHEAD = 1 << 14, LINE = 64 };
+    UNROLL for (size_t at = 0; at < size; at += LINE) PREFETCH((uintptr_t)block + AHEAD + at);
+}
+
+/* As fetch, in the first pass over a row, of which `whole` blocks are in place. So little is done
+ * to each that fetch's tests would show. */
+INLINE const vec *fetch_next(const hb_row *row, ptrdiff_t block, ptrdiff_t whole, real padding,
+                             buffer *spare) {
+    if (block < whole) {
+        look_ahead((const char *)in_place(row, block), sizeof(buffer));
+        return in_place(row, block);
+    }
+    if (row->stride == 2) look_ahead(row->data + block * HB_BLOCK * 2, HB_BLOCK * 2);
+    return fetch(row, block, padding, spare);
+}
+
 INLINE int hides_none(const uint64_t *mask, ptrdiff_t block) {
     uint64_t shown = UINT64_MAX;
     for (int w = 0; mask && w < HB_WORDS; w++) shown &= mask[block * HB_WORDS + w];

@@ -7,42 +7,46 @@ INLINE ptrdiff_t first_at_least(const vec *x, real least) {
     return bits[0] ? hb_lowest_bit(bits[0]) : 64 + hb_lowest_bit(bits[1]);
 }
 
-/* Rows that straddle cache lines outrun the processor's own prefetching. */
-INLINE void look_ahead(const vec *x) {
-    enum { AHEAD = 1 << 14, LINE = 64 };
-    UNROLL for (size_t at = 0; at < sizeof(buffer); at += LINE) PREFETCH((uintptr_t)x + AHEAD + at);
+/* Whether all of a block's values are at least `least`. NaN is not, which a maximum may lose. */
+INLINE int all_at_least(const vec *x, real least) {
+    lanes fine = vec_ge(x[0], vec_splat(least));
+    UNROLL for (int i = 1; i < VECTORS; i++) fine &= vec_ge(x[i], vec_splat(least));
+    return lanes_to_bits(fine) == ALL_LANES;
 }
 
-/* Fills `best`, or else `maxima`. */
-INLINE double find_peak(const hb_row *row, double least, double *restrict maxima, ptrdiff_t *best) {
-    const ptrdiff_t whole = is_native(row) ? row->size / HB_BLOCK : 0;
-    const vec bound = vec_splat((real)least);
+INLINE int all_at_most(const vec *x, real most) {
+    lanes fine = vec_ge(vec_splat(most), x[0]);
+    UNROLL for (int i = 1; i < VECTORS; i++) fine &= vec_ge(vec_splat(most), x[i]);
+    return lanes_to_bits(fine) == ALL_LANES;
+}
+
+static double scan(const hb_row *row, double least, double *restrict maxima) {
+    const ptrdiff_t whole = blocks_in_place(row), blocks = hb_blocks(row->size);
     real peak = NOTHING;
     buffer spare;
-    for (ptrdiff_t block = 0; block < hb_blocks(row->size); block++) {
-        /* So little is done to a block that fetch's tests would show. */
-        const vec *x =
-            block < whole ? in_place(row, block) : fetch(row, block, (real)least, &spare);
-        if (block < whole) look_ahead(x);
-        lanes fine = vec_ge(x[0], bound); /* false for NaN, which a maximum may lose */
-        UNROLL for (int i = 1; i < VECTORS; i++) fine &= vec_ge(x[i], bound);
-        if (lanes_to_bits(fine) != ALL_LANES) return NAN;
+    for (ptrdiff_t block = 0; block < blocks; block++) {
+        const vec *x = fetch_next(row, block, whole, (real)least, &spare);
+        if (!all_at_least(x, (real)least)) return NAN;
         real top = block_max(x);
-        if (!best) maxima[block] = top;
-        else if (top > peak) *best = block * HB_BLOCK + first_at_least(x, top);
+        maxima[block] = top;
         peak = top > peak ? top : peak;
     }
     return peak;
 }
 
-static double scan(const hb_row *row, double least, double *maxima) {
-    return find_peak(row, least, maxima, NULL);
-}
-
+/* Few blocks raise the peak, and one comparison clears the rest of that and of NaN. */
 static double arg_max(const hb_row *row, double least, ptrdiff_t *token) {
+    const ptrdiff_t whole = blocks_in_place(row), blocks = hb_blocks(row->size);
     ptrdiff_t best = 0;
-    const double peak = find_peak(row, least, NULL, &best);
-    *token = best;
+    real peak = NOTHING;
+    buffer spare;
+    for (ptrdiff_t block = 0; block < blocks; block++) {
+        const vec *x = fetch_next(row, block, whole, (real)least, &spare);
+        const int rises = !all_at_most(x, peak);
+        if ((rises || least > -INFINITY) && !all_at_least(x, (real)least)) return NAN;
+        if (rises) peak = block_max(x), best = block;
+    }
+    *token = best * HB_BLOCK + first_at_least(fetch(row, best, (real)least, &spare), peak);
     return peak;
 }
 

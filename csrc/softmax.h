@@ -28,13 +28,14 @@ INLINE double exact_weight(double value, double origin, heat h) {
 INLINE double scan_and_sum(const hb_row *row, heat h, double *restrict maxima,
                            double *restrict sums, double *log_total) {
     const curve c = curve_at(h.fraction);
+    const ptrdiff_t whole = blocks_in_place(row), blocks = hb_blocks(row->size);
     real peak = NOTHING, origin = -BY_PRECISION(FLT_MAX, DBL_MAX);
     ptrdiff_t faded = 0; /* the sums before this one have been scaled to nothing */
     double total = 0;
     buffer spare;
     vec scale;
-    for (ptrdiff_t block = 0; block < hb_blocks(row->size); block++) {
-        const vec *x = fetch(row, block, NOTHING, &spare);
+    for (ptrdiff_t block = 0; block < blocks; block++) {
+        const vec *x = fetch_next(row, block, whole, NOTHING, &spare);
         real top = block_max(x);
         maxima[block] = top;
         if (top > peak) {

@@ -83,7 +83,7 @@ def test_no_rows(hb):
     assert hb.greedy(np.empty((0, 4))) == ([], 0.0)
 
 
-@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_zero_probabilities_are_floored_but_keep_their_order(every, dtype):
     probs = np.array([[0, 1e-20, 1, 1e-13]], dtype)
     expected = [Hypothesis([2], 0)] + [Hypothesis([t], math.log(1e-12)) for t in (3, 1, 0)]

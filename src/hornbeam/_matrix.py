@@ -1,9 +1,9 @@
 """Searches over scores known in advance."""
 
-from typing import Any
+from typing import Any, overload
 
 from hornbeam._args.matrix import FLOOR, LengthNorm, check_matrix, check_scoring, check_search_space
-from hornbeam._args.scores import Kind
+from hornbeam._args.scores import Batch, Kind, Matrix
 from hornbeam._core.matrix.beam import MatrixBeam
 from hornbeam._core.matrix.exhaustive import Exhaustive
 from hornbeam._core.search.greedy import Greedy
@@ -11,6 +11,42 @@ from hornbeam._results import Hypothesis
 from hornbeam._workers import solve_batch
 
 
+@overload
+def beam_search(
+    probs: Matrix,
+    k: int,
+    alpha: float = ...,
+    lambda_cov: float = ...,
+    *,
+    length_norm: LengthNorm = ...,
+    kind: Kind | None = ...,
+    lengths: None = ...,
+    workers: int = ...,
+) -> list[Hypothesis]: ...
+@overload
+def beam_search(
+    probs: Batch,
+    k: int,
+    alpha: float = ...,
+    lambda_cov: float = ...,
+    *,
+    length_norm: LengthNorm = ...,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    workers: int = ...,
+) -> list[list[Hypothesis]]: ...
+@overload
+def beam_search(
+    probs: object,
+    k: int,
+    alpha: float = ...,
+    lambda_cov: float = ...,
+    *,
+    length_norm: LengthNorm = ...,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    workers: int = ...,
+) -> Any: ...
 def beam_search(
     probs: Any,
     k: int,
@@ -21,7 +57,7 @@ def beam_search(
     kind: Kind | None = None,
     lengths: Any = None,
     workers: int = 1,
-) -> Any:
+) -> list[Hypothesis] | list[list[Hypothesis]]:
     """Return the `k` best hypotheses that a beam of width `k` finds, best first.
 
     A hypothesis of L tokens scores `sum of log-probabilities / norm(L) - lambda_cov * repeats`,
@@ -46,6 +82,42 @@ def beam_search(
     return solve_batch(scores, workers, lambda: MatrixBeam(scores, Hypothesis, FLOOR, k, scoring))
 
 
+@overload
+def exhaustive(
+    probs: Matrix,
+    k: int = ...,
+    alpha: float = ...,
+    lambda_cov: float = ...,
+    *,
+    length_norm: LengthNorm = ...,
+    kind: Kind | None = ...,
+    lengths: None = ...,
+    workers: int = ...,
+) -> list[Hypothesis]: ...
+@overload
+def exhaustive(
+    probs: Batch,
+    k: int = ...,
+    alpha: float = ...,
+    lambda_cov: float = ...,
+    *,
+    length_norm: LengthNorm = ...,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    workers: int = ...,
+) -> list[list[Hypothesis]]: ...
+@overload
+def exhaustive(
+    probs: object,
+    k: int = ...,
+    alpha: float = ...,
+    lambda_cov: float = ...,
+    *,
+    length_norm: LengthNorm = ...,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    workers: int = ...,
+) -> Any: ...
 def exhaustive(
     probs: Any,
     k: int = 1,
@@ -56,7 +128,7 @@ def exhaustive(
     kind: Kind | None = None,
     lengths: Any = None,
     workers: int = 1,
-) -> Any:
+) -> list[Hypothesis] | list[list[Hypothesis]]:
     """Return the true `k` best hypotheses under the score of `beam_search`, with its arguments.
 
     Ties are in lexicographic order. More than 10**8 sequences are refused.
@@ -67,7 +139,21 @@ def exhaustive(
     return solve_batch(scores, workers, lambda: Exhaustive(scores, Hypothesis, FLOOR, k, scoring))
 
 
-def greedy(probs: Any, *, kind: Kind | None = None, lengths: Any = None, workers: int = 1) -> Any:
+@overload
+def greedy(
+    probs: Matrix, *, kind: Kind | None = ..., lengths: None = ..., workers: int = ...
+) -> Hypothesis: ...
+@overload
+def greedy(
+    probs: Batch, *, kind: Kind | None = ..., lengths: Any = ..., workers: int = ...
+) -> list[Hypothesis]: ...
+@overload
+def greedy(
+    probs: object, *, kind: Kind | None = ..., lengths: Any = ..., workers: int = ...
+) -> Any: ...
+def greedy(
+    probs: Any, *, kind: Kind | None = None, lengths: Any = None, workers: int = 1
+) -> Hypothesis | list[Hypothesis]:
     """Return each row's best token, scored by the plain sum of log-probabilities.
 
     The arguments are those of `beam_search`.

@@ -1,17 +1,55 @@
 """One draw from each row of scores."""
 
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
-from hornbeam._args.arrays import Array, Floats
-from hornbeam._args.sampling import Filters, check_filters, check_rows, draw_uniforms
+from hornbeam._args.arrays import Floats, Integers
+from hornbeam._args.sampling import check_filters, check_rows, draw_uniform, draw_uniforms
 from hornbeam._args.scalars import thread_count
-from hornbeam._args.scores import Kind, Scores
-from hornbeam._core.sampling.sample import RowSampler
-from hornbeam._workers import rows_in_a_chunk, share, threads_for
+from hornbeam._args.scores import Kind, Matrix, Row
+from hornbeam._core.sampling.sample import draw_each, draw_one, write_probs
 
 
+@overload
+def sample(
+    logits: Row,
+    *,
+    temperature: Any = ...,
+    top_k: Any = ...,
+    top_p: Any = ...,
+    min_p: Any = ...,
+    rng: "np.random.Generator | None" = ...,
+    uniforms: Any = ...,
+    kind: Kind | None = ...,
+    workers: int = ...,
+) -> int: ...
+@overload
+def sample(
+    logits: Matrix,
+    *,
+    temperature: Any = ...,
+    top_k: Any = ...,
+    top_p: Any = ...,
+    min_p: Any = ...,
+    rng: "np.random.Generator | None" = ...,
+    uniforms: Any = ...,
+    kind: Kind | None = ...,
+    workers: int = ...,
+) -> Integers: ...
+@overload
+def sample(
+    logits: object,
+    *,
+    temperature: Any = ...,
+    top_k: Any = ...,
+    top_p: Any = ...,
+    min_p: Any = ...,
+    rng: "np.random.Generator | None" = ...,
+    uniforms: Any = ...,
+    kind: Kind | None = ...,
+    workers: int = ...,
+) -> Any: ...
 def sample(
     logits: Any,
     *,
@@ -23,7 +61,7 @@ def sample(
     uniforms: Any = None,
     kind: Kind | None = None,
     workers: int = 1,
-) -> Any:
+) -> int | Integers:
     """Draw a token from `[V]` scores, or one from each row of `[B, V]`.
 
     The filters apply in the order below, each to what the one before left. Each may be given once
@@ -49,10 +87,14 @@ def sample(
     """
     scores, single = check_rows(logits, kind)
     rows, workers = scores.lengths[0], thread_count(workers)
-    filters = check_filters(rows, "rows", temperature, top_k, top_p, min_p)
+    filters = check_filters(
+        rows, "rows", temperature=temperature, top_k=top_k, top_p=top_p, min_p=min_p
+    )
+    if single:
+        return draw_one(scores, filters, draw_uniform(rng, uniforms))
     tokens = np.empty(rows, np.int64)
-    _fill(tokens, scores, filters, draw_uniforms(rng, uniforms, rows), workers)
-    return tokens.item() if single else tokens
+    draw_each(scores, filters, draw_uniforms(rng, uniforms, rows), tokens, workers)
+    return tokens
 
 
 def sampling_probs(
@@ -67,23 +109,9 @@ def sampling_probs(
     """Return the distribution that `sample` draws from: 0 for each token that is filtered out."""
     scores, single = check_rows(logits, kind)
     rows = scores.lengths[0]
-    filters = check_filters(rows, "rows", temperature, top_k, top_p, min_p)
+    filters = check_filters(
+        rows, "rows", temperature=temperature, top_k=top_k, top_p=top_p, min_p=min_p
+    )
     probs = np.empty(scores.width if single else (rows, scores.width))
-    _fill(probs, scores, filters, None, 1)
+    write_probs(scores, filters, probs)
     return probs
-
-
-def _fill(
-    out: Array, scores: Scores, filters: list[Filters], uniforms: Floats | None, workers: int
-) -> None:
-    rows = scores.lengths[0]
-    if workers == 1:
-        blocked = [RowSampler(scores, filters, rows, uniforms, out).solve(0)]
-    else:
-        chunk = rows_in_a_chunk(scores.width)
-        count = -(-rows // chunk)
-        threads = range(threads_for(workers, count, rows * (100 + scores.width / 4)))
-        blocked = share([RowSampler(scores, filters, chunk, uniforms, out) for _ in threads], count)
-    for row in blocked:
-        if row is not None:
-            scores.no_path(0, row)

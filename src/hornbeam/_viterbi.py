@@ -1,9 +1,9 @@
 """The best paths through a hidden Markov model or a linear-chain CRF."""
 
-from typing import Any
+from typing import Any, overload
 
 from hornbeam._args.chain import check_chain
-from hornbeam._args.scores import Kind
+from hornbeam._args.scores import Batch, Kind, Matrix
 from hornbeam._core.viterbi.best_path import Viterbi
 from hornbeam._core.viterbi.n_best import NBest
 from hornbeam._core.viterbi.transitions import Transitions
@@ -11,6 +11,42 @@ from hornbeam._results import Hypothesis
 from hornbeam._workers import solve_batch
 
 
+@overload
+def viterbi(
+    emissions: Matrix,
+    transitions: Any,
+    start: Any = ...,
+    end: Any = ...,
+    *,
+    kind: Kind | None = ...,
+    lengths: None = ...,
+    mask: Any = ...,
+    workers: int = ...,
+) -> Hypothesis: ...
+@overload
+def viterbi(
+    emissions: Batch,
+    transitions: Any,
+    start: Any = ...,
+    end: Any = ...,
+    *,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    mask: Any = ...,
+    workers: int = ...,
+) -> list[Hypothesis]: ...
+@overload
+def viterbi(
+    emissions: object,
+    transitions: Any,
+    start: Any = ...,
+    end: Any = ...,
+    *,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    mask: Any = ...,
+    workers: int = ...,
+) -> Any: ...
 def viterbi(
     emissions: Any,
     transitions: Any,
@@ -21,7 +57,7 @@ def viterbi(
     lengths: Any = None,
     mask: Any = None,
     workers: int = 1,
-) -> Any:
+) -> Hypothesis | list[Hypothesis]:
     """Return the path with the highest sum of start, emission, transition and end scores.
 
     Among equal paths the lower state wins, from the last position backwards.
@@ -45,10 +81,48 @@ def viterbi(
     """
     scores, model, _ = check_chain(emissions, transitions, start, end, 1, kind, lengths, mask)
     chain = Transitions(*model)
-    row_work = 10 + chain.size / 10
-    return solve_batch(scores, workers, row_work, lambda: Viterbi(scores, chain, Hypothesis))
+    return solve_batch(scores, workers, lambda: Viterbi(scores, chain, Hypothesis))
 
 
+@overload
+def viterbi_nbest(
+    emissions: Matrix,
+    transitions: Any,
+    start: Any = ...,
+    end: Any = ...,
+    *,
+    n: int,
+    kind: Kind | None = ...,
+    lengths: None = ...,
+    mask: Any = ...,
+    workers: int = ...,
+) -> list[Hypothesis]: ...
+@overload
+def viterbi_nbest(
+    emissions: Batch,
+    transitions: Any,
+    start: Any = ...,
+    end: Any = ...,
+    *,
+    n: int,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    mask: Any = ...,
+    workers: int = ...,
+) -> list[list[Hypothesis]]: ...
+@overload
+def viterbi_nbest(
+    emissions: object,
+    transitions: Any,
+    start: Any = ...,
+    end: Any = ...,
+    *,
+    n: int,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    mask: Any = ...,
+    workers: int = ...,
+) -> Any: ...
 def viterbi_nbest(
     emissions: Any,
     transitions: Any,
@@ -60,7 +134,7 @@ def viterbi_nbest(
     lengths: Any = None,
     mask: Any = None,
     workers: int = 1,
-) -> Any:
+) -> list[Hypothesis] | list[list[Hypothesis]]:
     """Return the `n` best paths, best first; fewer, or none, if fewer are possible.
 
     The other arguments are those of `viterbi`.
@@ -70,5 +144,4 @@ def viterbi_nbest(
     """
     scores, model, n = check_chain(emissions, transitions, start, end, n, kind, lengths, mask)
     chain = Transitions(*model)
-    row_work = 20 * n + chain.size / 10
-    return solve_batch(scores, workers, row_work, lambda: NBest(scores, chain, Hypothesis, n))
+    return solve_batch(scores, workers, lambda: NBest(scores, chain, Hypothesis, n))

@@ -2,7 +2,7 @@
 
 import os
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,11 +10,15 @@ from hornbeam._args.arrays import Floats, as_float64, as_floats
 from hornbeam._args.scalars import MAX_VOCABULARY, brief, integer, is_single, listed, number
 from hornbeam._args.scores import Scores, check_batch_size
 
-Filters = tuple[float, int, float, float]  # temperature, top_k, top_p, min_p
-
-_NAMES = ("temperature", "top_k", "top_p", "min_p")
 _PLAIN = frozenset((int, float))
 _SEEDS = 2**64 - 59  # the largest prime that fits, so that every bit of a longer seed counts
+
+
+class Filters(NamedTuple):
+    temperature: float
+    top_k: int
+    top_p: float
+    min_p: float
 
 
 def check_rows(logits: Any, kind: Any) -> tuple[Scores, bool]:
@@ -30,27 +34,31 @@ def check_rows(logits: Any, kind: Any) -> tuple[Scores, bool]:
 
 
 def _filters(temperature: Any, top_k: Any, top_p: Any, min_p: Any, at: str = "") -> Filters:
-    return (
-        number(f"temperature{at}", temperature, 0),
-        min(integer(f"top_k{at}", top_k, 0), MAX_VOCABULARY),
-        number(f"top_p{at}", top_p, 0, 1),
-        number(f"min_p{at}", min_p, 0, 1),
+    return Filters(
+        temperature=number(f"temperature{at}", temperature, 0),
+        top_k=min(integer(f"top_k{at}", top_k, 0), MAX_VOCABULARY),
+        top_p=number(f"top_p{at}", top_p, 0, 1),
+        min_p=number(f"min_p{at}", min_p, 0, 1),
     )
 
 
 _remembered_filters = lru_cache(typed=True)(_filters)  # a loop passes the same ones every time
 
 
-def check_filters(count: int, unit: str, *settings: Any) -> list[Filters]:
+def check_filters(
+    count: int, unit: str, temperature: Any, top_k: Any, top_p: Any, min_p: Any
+) -> list[Filters]:
     """Return one set of filters for all `count` rows or prompts, or one for each."""
-    if _PLAIN.issuperset(map(type, settings)):
-        return [_remembered_filters(*settings)]
-    if all(map(is_single, settings)):
-        return [_filters(*settings)]
-    columns = [
-        _each(name, value, count, unit) for name, value in zip(_NAMES, settings, strict=True)
+    if {type(temperature), type(top_k), type(top_p), type(min_p)} <= _PLAIN:
+        return [_remembered_filters(temperature, top_k, top_p, min_p)]
+    given = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "min_p": min_p}
+    if all(map(is_single, given.values())):
+        return [_filters(**given)]
+    each = {name: _each(name, value, count, unit) for name, value in given.items()}
+    return [
+        _filters(**{name: values[index] for name, values in each.items()}, at=f"[{index}]")
+        for index in range(count)
     ]
-    return list(map(_filters, *columns, (f"[{index}]" for index in range(count))))
 
 
 def _each(name: str, value: Any, count: int, unit: str) -> list[Any]:
@@ -89,14 +97,23 @@ def draw_uniforms(rng: Any, uniforms: Any, count: int) -> Floats:
         if rng is not None:
             raise ValueError("pass rng or uniforms, not both")
         return check_uniforms(uniforms, count)
+    return _generator(rng).random(count)
+
+
+def draw_uniform(rng: Any, uniforms: Any) -> float:
+    """As `draw_uniforms` for one row, which is quicker without an array."""
+    return _generator(rng).random() if uniforms is None else draw_uniforms(rng, uniforms, 1).item()
+
+
+def _generator(rng: Any) -> "np.random.Generator":
     if rng is None:
-        return _own_generator(os.getpid()).random(count)
+        return _own_generator(os.getpid())
     if not isinstance(rng, np.random.Generator):
         raise TypeError(
             f"rng must be a numpy.random.Generator, got {brief(rng)}; a seed would draw the same "
             "number on every call, so make numpy.random.default_rng(seed) once and pass that"
         )
-    return rng.random(count)
+    return rng
 
 
 @lru_cache(maxsize=1)

@@ -1,6 +1,6 @@
 """Searches over scores known in advance, scoring every candidate."""
 
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from hornbeam._args.matrix import (
     check_scoring,
     check_search_space,
 )
-from hornbeam._args.scores import Kind, Scores
+from hornbeam._args.scores import Batch, Kind, Matrix, Scores
 from hornbeam._results import Hypothesis
 from hornbeam.reference._ranking import best_extensions, contenders, score
 from hornbeam.reference._rows import each_item, log_probs, read
@@ -21,6 +21,42 @@ from hornbeam.reference._rows import each_item, log_probs, read
 _SEQUENCES_AT_ONCE = 2**18
 
 
+@overload
+def beam_search(
+    probs: Matrix,
+    k: int,
+    alpha: float = ...,
+    lambda_cov: float = ...,
+    *,
+    length_norm: LengthNorm = ...,
+    kind: Kind | None = ...,
+    lengths: None = ...,
+    workers: int = ...,
+) -> list[Hypothesis]: ...
+@overload
+def beam_search(
+    probs: Batch,
+    k: int,
+    alpha: float = ...,
+    lambda_cov: float = ...,
+    *,
+    length_norm: LengthNorm = ...,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    workers: int = ...,
+) -> list[list[Hypothesis]]: ...
+@overload
+def beam_search(
+    probs: object,
+    k: int,
+    alpha: float = ...,
+    lambda_cov: float = ...,
+    *,
+    length_norm: LengthNorm = ...,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    workers: int = ...,
+) -> Any: ...
 def beam_search(
     probs: Any,
     k: int,
@@ -31,13 +67,49 @@ def beam_search(
     kind: Kind | None = None,
     lengths: Any = None,
     workers: int = 1,
-) -> Any:
+) -> list[Hypothesis] | list[list[Hypothesis]]:
     """The twin of `hornbeam.beam_search`."""
     scoring = check_scoring(alpha, lambda_cov, length_norm)
     scores, k = check_matrix(probs, k, kind, lengths)
     return each_item(scores, workers, lambda item: _beam(scores, item, k, scoring))
 
 
+@overload
+def exhaustive(
+    probs: Matrix,
+    k: int = ...,
+    alpha: float = ...,
+    lambda_cov: float = ...,
+    *,
+    length_norm: LengthNorm = ...,
+    kind: Kind | None = ...,
+    lengths: None = ...,
+    workers: int = ...,
+) -> list[Hypothesis]: ...
+@overload
+def exhaustive(
+    probs: Batch,
+    k: int = ...,
+    alpha: float = ...,
+    lambda_cov: float = ...,
+    *,
+    length_norm: LengthNorm = ...,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    workers: int = ...,
+) -> list[list[Hypothesis]]: ...
+@overload
+def exhaustive(
+    probs: object,
+    k: int = ...,
+    alpha: float = ...,
+    lambda_cov: float = ...,
+    *,
+    length_norm: LengthNorm = ...,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    workers: int = ...,
+) -> Any: ...
 def exhaustive(
     probs: Any,
     k: int = 1,
@@ -48,7 +120,7 @@ def exhaustive(
     kind: Kind | None = None,
     lengths: Any = None,
     workers: int = 1,
-) -> Any:
+) -> list[Hypothesis] | list[list[Hypothesis]]:
     """The twin of `hornbeam.exhaustive`."""
     scoring = check_scoring(alpha, lambda_cov, length_norm)
     scores, k = check_matrix(probs, k, kind, lengths)
@@ -56,7 +128,21 @@ def exhaustive(
     return each_item(scores, workers, lambda item: _exhaustive(scores, item, k, scoring))
 
 
-def greedy(probs: Any, *, kind: Kind | None = None, lengths: Any = None, workers: int = 1) -> Any:
+@overload
+def greedy(
+    probs: Matrix, *, kind: Kind | None = ..., lengths: None = ..., workers: int = ...
+) -> Hypothesis: ...
+@overload
+def greedy(
+    probs: Batch, *, kind: Kind | None = ..., lengths: Any = ..., workers: int = ...
+) -> list[Hypothesis]: ...
+@overload
+def greedy(
+    probs: object, *, kind: Kind | None = ..., lengths: Any = ..., workers: int = ...
+) -> Any: ...
+def greedy(
+    probs: Any, *, kind: Kind | None = None, lengths: Any = None, workers: int = 1
+) -> Hypothesis | list[Hypothesis]:
     """The twin of `hornbeam.greedy`."""
     scores, _ = check_matrix(probs, 1, kind, lengths)
     return each_item(

@@ -1,7 +1,7 @@
 """Rows of scores as checked float64 log-probabilities."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,8 +9,10 @@ from hornbeam._args.arrays import Floats, as_float64
 from hornbeam._args.scalars import thread_count
 from hornbeam._args.scores import Scores
 
+T = TypeVar("T")
 
-def each_item(scores: Scores, workers: int, solve: Callable[[int], Any]) -> Any:
+
+def each_item(scores: Scores, workers: int, solve: Callable[[int], T]) -> T | list[T]:
     """Solve the items in turn: the reference accepts `workers`, and uses one thread."""
     thread_count(workers)
     with np.errstate(over="ignore", invalid="ignore"):

@@ -1,16 +1,55 @@
 """Sampling by sorting the whole row."""
 
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from hornbeam._args.arrays import Floats, Integers
 from hornbeam._args.sampling import Filters, check_filters, check_rows, draw_uniforms
 from hornbeam._args.scalars import thread_count
-from hornbeam._args.scores import Kind, Scores
+from hornbeam._args.scores import Kind, Matrix, Row, Scores
 from hornbeam.reference._rows import log_probs, read
 
 
+@overload
+def sample(
+    logits: Row,
+    *,
+    temperature: Any = ...,
+    top_k: Any = ...,
+    top_p: Any = ...,
+    min_p: Any = ...,
+    rng: "np.random.Generator | None" = ...,
+    uniforms: Any = ...,
+    kind: Kind | None = ...,
+    workers: int = ...,
+) -> int: ...
+@overload
+def sample(
+    logits: Matrix,
+    *,
+    temperature: Any = ...,
+    top_k: Any = ...,
+    top_p: Any = ...,
+    min_p: Any = ...,
+    rng: "np.random.Generator | None" = ...,
+    uniforms: Any = ...,
+    kind: Kind | None = ...,
+    workers: int = ...,
+) -> Integers: ...
+@overload
+def sample(
+    logits: object,
+    *,
+    temperature: Any = ...,
+    top_k: Any = ...,
+    top_p: Any = ...,
+    min_p: Any = ...,
+    rng: "np.random.Generator | None" = ...,
+    uniforms: Any = ...,
+    kind: Kind | None = ...,
+    workers: int = ...,
+) -> Any: ...
 def sample(
     logits: Any,
     *,
@@ -22,11 +61,13 @@ def sample(
     uniforms: Any = None,
     kind: Kind | None = None,
     workers: int = 1,
-) -> Any:
+) -> int | Integers:
     """The twin of `hornbeam.sample`."""
     scores, single = check_rows(logits, kind)
     thread_count(workers)
-    filters = check_filters(scores.lengths[0], "rows", temperature, top_k, top_p, min_p)
+    filters = check_filters(
+        scores.lengths[0], "rows", temperature=temperature, top_k=top_k, top_p=top_p, min_p=min_p
+    )
     draws = draw_uniforms(rng, uniforms, scores.lengths[0])
     tokens = draw(_weights_of(scores, filters), draws)
     return int(tokens[0]) if single else tokens
@@ -43,7 +84,9 @@ def sampling_probs(
 ) -> Floats:
     """The twin of `hornbeam.sampling_probs`."""
     scores, single = check_rows(logits, kind)
-    filters = check_filters(scores.lengths[0], "rows", temperature, top_k, top_p, min_p)
+    filters = check_filters(
+        scores.lengths[0], "rows", temperature=temperature, top_k=top_k, top_p=top_p, min_p=min_p
+    )
     weights = _weights_of(scores, filters)
     probs: Floats = weights / weights.sum(axis=1, keepdims=True)
     return probs[0] if single else probs
@@ -62,7 +105,10 @@ def as_logits(values: Floats, kind: str) -> Floats:
 
 def filtered(logits: Floats, filters: list[Filters]) -> Floats:
     """Weights relative to each row's best token, which must be possible; 0 where filtered out."""
-    temperature, top_k, top_p, min_p = np.array(filters).T[:, :, None]  # each [rows or 1, 1]
+    temperature, top_k, top_p, min_p = (  # each [rows or 1, 1]
+        np.array([[getattr(each, name)] for each in filters], float)
+        for name in ("temperature", "top_k", "top_p", "min_p")
+    )
     top_k = np.where(temperature == 0, 1, np.where(top_k == 0, np.inf, top_k))
     with np.errstate(over="ignore", divide="ignore"):
         distance = logits - logits.max(axis=1, keepdims=True)

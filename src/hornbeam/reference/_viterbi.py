@@ -1,16 +1,52 @@
 """Viterbi with every transition scored, and a list of the best paths into each state."""
 
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from hornbeam._args.arrays import Floats
 from hornbeam._args.chain import Model, check_chain
-from hornbeam._args.scores import Kind, Scores
+from hornbeam._args.scores import Batch, Kind, Matrix, Scores
 from hornbeam._results import Hypothesis
 from hornbeam.reference._rows import each_item, log_probs, read
 
 
+@overload
+def viterbi(
+    emissions: Matrix,
+    transitions: Any,
+    start: Any = ...,
+    end: Any = ...,
+    *,
+    kind: Kind | None = ...,
+    lengths: None = ...,
+    mask: Any = ...,
+    workers: int = ...,
+) -> Hypothesis: ...
+@overload
+def viterbi(
+    emissions: Batch,
+    transitions: Any,
+    start: Any = ...,
+    end: Any = ...,
+    *,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    mask: Any = ...,
+    workers: int = ...,
+) -> list[Hypothesis]: ...
+@overload
+def viterbi(
+    emissions: object,
+    transitions: Any,
+    start: Any = ...,
+    end: Any = ...,
+    *,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    mask: Any = ...,
+    workers: int = ...,
+) -> Any: ...
 def viterbi(
     emissions: Any,
     transitions: Any,
@@ -21,7 +57,7 @@ def viterbi(
     lengths: Any = None,
     mask: Any = None,
     workers: int = 1,
-) -> Any:
+) -> Hypothesis | list[Hypothesis]:
     """The twin of `hornbeam.viterbi`."""
     scores, model, _ = check_chain(emissions, transitions, start, end, 1, kind, lengths, mask)
     tables = _tables(model)
@@ -36,6 +72,45 @@ def viterbi(
     return each_item(scores, workers, solve)
 
 
+@overload
+def viterbi_nbest(
+    emissions: Matrix,
+    transitions: Any,
+    start: Any = ...,
+    end: Any = ...,
+    *,
+    n: int,
+    kind: Kind | None = ...,
+    lengths: None = ...,
+    mask: Any = ...,
+    workers: int = ...,
+) -> list[Hypothesis]: ...
+@overload
+def viterbi_nbest(
+    emissions: Batch,
+    transitions: Any,
+    start: Any = ...,
+    end: Any = ...,
+    *,
+    n: int,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    mask: Any = ...,
+    workers: int = ...,
+) -> list[list[Hypothesis]]: ...
+@overload
+def viterbi_nbest(
+    emissions: object,
+    transitions: Any,
+    start: Any = ...,
+    end: Any = ...,
+    *,
+    n: int,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    mask: Any = ...,
+    workers: int = ...,
+) -> Any: ...
 def viterbi_nbest(
     emissions: Any,
     transitions: Any,
@@ -47,7 +122,7 @@ def viterbi_nbest(
     lengths: Any = None,
     mask: Any = None,
     workers: int = 1,
-) -> Any:
+) -> list[Hypothesis] | list[list[Hypothesis]]:
     """The twin of `hornbeam.viterbi_nbest`."""
     scores, model, n = check_chain(emissions, transitions, start, end, n, kind, lengths, mask)
     tables = _tables(model)

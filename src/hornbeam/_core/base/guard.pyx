@@ -4,8 +4,8 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t
 
-from hornbeam._core.base.kernels cimport HB_FLOAT64, hb_row, hb_value, target
-from hornbeam._core.base.rows cimport Layout, Rows, data_of, layout_of, row_at
+from hornbeam._core.base.kernels cimport hb_row, hb_value
+from hornbeam._core.base.rows cimport Layout, Rows, data_of, kernels_for, layout_of, row_at
 
 cdef enum:
     JUDGED_VALUES = 8
@@ -69,8 +69,7 @@ def is_stochastic(table):
 
 cdef bint is_all_zeros(const hb_row* row) noexcept:
     cdef ptrdiff_t token
-    kernels = target().in_float64 if row.type == HB_FLOAT64 else target().in_float32
-    return hb_value(row, 0) == 0 and kernels.arg_max(row, 0, &token) == 0
+    return hb_value(row, 0) == 0 and kernels_for(row).arg_max(row, 0, &token) == 0
 
 
 cdef Summary summarise(const hb_row* row) noexcept:

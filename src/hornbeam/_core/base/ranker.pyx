@@ -16,7 +16,7 @@ from hornbeam._core.base.kernels cimport (
     hb_lowest_bit,
     target,
 )
-from hornbeam._core.base.rows cimport LOGITS, item_size, row_at
+from hornbeam._core.base.rows cimport LOGITS, item_size, kernels_for, row_at
 
 cdef enum:
     MOST_PACKED = 1 << 22  # values
@@ -70,7 +70,7 @@ cdef class Ranker(Owner):
             self.descend(NULL)
             return self.token if self.next() else 0
         self.row, self.kind = row_at(&rows.layout, index), rows.kind
-        self.peak = kernels_for(self).arg_max(&self.row, rows.least, &token)
+        self.peak = kernels_for(&self.row).arg_max(&self.row, rows.least, &token)
         if not self.peak <= rows.most:
             rows.reject(index)
         return <int32_t>token
@@ -78,7 +78,7 @@ cdef class Ranker(Owner):
     cdef int point_at(self, hb_row row, Kind kind) except -1 nogil:
         """Turn to a row without reading it."""
         self.row, self.kind, self.blocks = row, kind, hb_blocks(row.size)
-        self.kernels = kernels_for(self)
+        self.kernels = kernels_for(&self.row)
         self.leaves = 1
         while self.leaves < self.blocks:
             self.leaves *= 2
@@ -141,10 +141,6 @@ cdef class Ranker(Owner):
                 left = max(left, tree[node ^ 1])
                 node //= 2
                 tree[node] = left
-
-
-cdef inline const hb_row_kernels* kernels_for(Ranker self) noexcept nogil:
-    return self.target.in_float64 if self.row.type == HB_FLOAT64 else self.target.in_float32
 
 
 cdef int pack(Ranker self) except -1 nogil:

@@ -1,6 +1,6 @@
 cimport cython
 
-from hornbeam._core.base.kernels cimport HB_FLOAT32, HB_FLOAT64, hb_row
+from hornbeam._core.base.kernels cimport HB_FLOAT32, HB_FLOAT64, hb_row, hb_row_kernels, target
 
 cdef enum Kind:
     PROBS
@@ -19,6 +19,10 @@ cdef void* data_of(array) except? NULL
 
 cdef inline Py_ssize_t item_size(const hb_row* row) noexcept nogil:
     return 8 if row.type == HB_FLOAT64 else 4 if row.type == HB_FLOAT32 else 2
+
+
+cdef inline const hb_row_kernels* kernels_for(const hb_row* row) noexcept nogil:
+    return target().in_float64 if row.type == HB_FLOAT64 else target().in_float32
 
 
 cdef inline hb_row row_at(const Layout* layout, Py_ssize_t index) noexcept nogil:

@@ -1,11 +1,11 @@
 cimport cython
 from libc.stdint cimport int32_t, uint64_t
 
-from hornbeam._core.sampling.truncation cimport Truncation
 from hornbeam._core.base.memory cimport Owner
 from hornbeam._core.base.ranker cimport Ranker
 from hornbeam._core.base.rows cimport Rows
 from hornbeam._core.base.short_rows cimport ShortRows
+from hornbeam._core.sampling.truncation cimport Truncation
 
 cdef struct Filters:
     double temperature
@@ -26,7 +26,7 @@ cdef class Distribution(Owner):
     ) except -1 nogil
     cdef int take_logs_if_needed(self, const Filters* filters) except -1 nogil
     cdef int filter(self, const Filters* filters, bint dense, const uint64_t* mask) except -1 nogil
-    cdef int thin(self, const Filters* filters, ShortRows short_rows, Py_ssize_t row) except -1 nogil
+    cdef int thin(self, const Filters* filters, ShortRows rows, Py_ssize_t row) except -1 nogil
     cdef int32_t draw(self, double uniform) noexcept nogil
     cdef void write(self, double* probs) noexcept nogil
 

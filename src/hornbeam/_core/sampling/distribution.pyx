@@ -4,11 +4,11 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
-from hornbeam._core.sampling.token_list cimport TokenList, ListedToken
-from hornbeam._core.sampling.truncation cimport share_slack
 from hornbeam._core.base.kernels cimport HB_BLOCK, hb_pivot, hb_row
 from hornbeam._core.base.rows cimport PROBS, row_at
 from hornbeam._core.base.short_rows cimport SHORT_ROW
+from hornbeam._core.sampling.token_list cimport ListedToken, TokenList
+from hornbeam._core.sampling.truncation cimport share_slack
 
 cdef enum:
     SMALL_TOP_K = 256  # is taken from the ranker, token by token
@@ -19,10 +19,12 @@ cdef double TOP_P_SLACK = 1e-6
 cdef int read_filters(Owner owner, Filters** filters, list settings) except -1:
     cdef Py_ssize_t index
     owner.reserve(filters, len(settings) * sizeof(Filters))
-    for index, (temperature, top_k, top_p, min_p) in enumerate(settings):
-        filters[0][index] = Filters(temperature, top_k, top_p, min_p)
+    for index, each in enumerate(settings):
+        filters[0][index] = Filters(
+            temperature=each.temperature, top_k=each.top_k, top_p=each.top_p, min_p=each.min_p
+        )
         if filters[0][index].temperature == 0 or filters[0][index].top_p <= TOP_P_SLACK:
-            filters[0][index] = Filters(1, 1, 1, 0)
+            filters[0][index] = Filters(temperature=1, top_k=1, top_p=1, min_p=0)
     return 0
 
 
@@ -69,26 +71,26 @@ cdef class Distribution(Owner):
         self.total = sum_of(self.sums, self.ranker.blocks)
         return 0
 
-    cdef int thin(self, const Filters* filters, ShortRows short_rows, Py_ssize_t row) except -1 nogil:
-        """In one row of a tile, set the weights of the tokens that are filtered out to 0."""
+    cdef int thin(self, const Filters* filters, ShortRows rows, Py_ssize_t row) except -1 nogil:
+        """In one of the short rows, set the weights of the tokens that are filtered out to 0."""
         cdef Py_ssize_t index, at
         cdef double least = filters.min_p * (1 - share_slack())
         if not filters.top_k and filters.top_p == 1:  # no token depends on another, so no list
-            for index in range(short_rows.width):
-                at = index * short_rows.count + row
-                short_rows.weights[at] *= 1.0 if short_rows.weights[at] >= least else 0.0
+            for index in range(rows.width):
+                at = index * rows.count + row
+                rows.weights[at] *= 1.0 if rows.weights[at] >= least else 0.0
             return 0
         self.truncation.start(filters.temperature, False, NULL)
-        self.truncation.peak, self.truncation.listed.size = short_rows.peaks[row], 0
-        self.truncation.listed.make_room(short_rows.width)
-        for index in range(short_rows.width):
-            at = index * short_rows.count + row
-            self.truncation.listed.append(<int32_t>index, short_rows.values[at], short_rows.weights[at])
-            short_rows.weights[at] = 0
+        self.truncation.peak, self.truncation.listed.size = rows.peaks[row], 0
+        self.truncation.listed.make_room(rows.width)
+        for index in range(rows.width):
+            at = index * rows.count + row
+            self.truncation.listed.append(<int32_t>index, rows.values[at], rows.weights[at])
+            rows.weights[at] = 0
         apply(self.truncation, filters)
         for index in range(self.truncation.listed.size):
-            at = self.truncation.listed.items[index].token * short_rows.count + row
-            short_rows.weights[at] = self.truncation.listed.items[index].weight
+            at = self.truncation.listed.items[index].token * rows.count + row
+            rows.weights[at] = self.truncation.listed.items[index].weight
         return 0
 
     cdef int32_t draw(self, double uniform) noexcept nogil:
@@ -96,29 +98,29 @@ cdef class Distribution(Owner):
         cdef double weights[HB_BLOCK]
         cdef double target = uniform * self.total
         cdef Py_ssize_t index, block = first_past(self.sums, self.ranker.blocks, &target)
-        cdef const ListedToken* entry
+        cdef const ListedToken* listed
         if self.unfiltered:
             weigh_block(self, block, weights)
         else:
             self.truncation.unpack(block, 1, weights)
             for index in range(self.truncation.listed.size):
-                entry = &self.truncation.listed.items[index]
-                if entry.token // HB_BLOCK == block:
-                    weights[entry.token % HB_BLOCK] = entry.weight
+                listed = &self.truncation.listed.items[index]
+                if listed.token // HB_BLOCK == block:
+                    weights[listed.token % HB_BLOCK] = listed.weight
         return <int32_t>(block * HB_BLOCK + first_past(weights, HB_BLOCK, &target))
 
     cdef void write(self, double* probs) noexcept nogil:
         """After a `wide` read."""
         cdef double weights[HB_BLOCK]
         cdef Py_ssize_t index, start, size = self.ranker.row.size
-        cdef const ListedToken* entry
+        cdef const ListedToken* listed
         for index in range(self.ranker.blocks):
             start = index * HB_BLOCK
             self.truncation.unpack(index, 1 / self.total, weights)
             memcpy(probs + start, weights, min(<Py_ssize_t>HB_BLOCK, size - start) * sizeof(double))
         for index in range(self.truncation.listed.size):
-            entry = &self.truncation.listed.items[index]
-            probs[entry.token] = entry.weight / self.total
+            listed = &self.truncation.listed.items[index]
+            probs[listed.token] = listed.weight / self.total
 
 
 cdef inline bint is_extreme(const Filters* filters) noexcept nogil:

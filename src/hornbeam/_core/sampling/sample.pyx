@@ -3,64 +3,98 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 
-from hornbeam._core.sampling.distribution cimport Distribution, Filters, keeps_all, read_filters
-from hornbeam._core.sampling.token_list cimport TokenList
+from hornbeam._core.base.pool cimport share, threads_for
 from hornbeam._core.base.ranker cimport Ranker
 from hornbeam._core.base.rows cimport PROBS, Rows, data_of
-from hornbeam._core.base.short_rows cimport SHORT_ROW, ROWS_AT_ONCE, ShortRows
+from hornbeam._core.base.short_rows cimport ROWS_AT_ONCE, SHORT_ROW, ShortRows
 from hornbeam._core.base.worker cimport Worker
+from hornbeam._core.sampling.distribution cimport Distribution, Filters, keeps_all, read_filters
+from hornbeam._core.sampling.token_list cimport TokenList
+
+
+def draw_one(scores, list filters, double uniform):
+    """As `draw_each` for a single row, without the cost of arrays."""
+    cdef int64_t token = 0
+    fill(scores, filters, &uniform, &token, 1)
+    return token
+
+
+def draw_each(scores, list filters, uniforms, tokens, Py_ssize_t workers):
+    fill(scores, filters, <double*>data_of(uniforms), data_of(tokens), workers)
+
+
+def write_probs(scores, list filters, probs):
+    fill(scores, filters, NULL, data_of(probs), 1)
+
+
+cdef int fill(
+    scores, list filters, const double* uniforms, void* out, Py_ssize_t workers
+) except -1:
+    """Fill `out` with a token for each uniform or, given none, with probabilities."""
+    cdef Rows rows = Rows(scores)
+    rows.open(0)
+    cdef RowSampler sampler = row_sampler(rows, filters, uniforms, out)
+    cdef Py_ssize_t blocked = rows.length
+    cdef Py_ssize_t count = (rows.length + sampler.rows_at_once - 1) // sampler.rows_at_once
+    cdef double work = sampler.estimate_work()
+    cdef list samplers = [sampler]
+    for _ in range(1, threads_for(workers, count, work)):
+        samplers.append(row_sampler(rows, filters, uniforms, out))
+    share(samplers, count, work)
+    for sampler in samplers:
+        blocked = min(blocked, sampler.blocked)
+    # Raised last, as bad input further on is the better thing to report.
+    return rows.no_path(blocked) if blocked < rows.length else 0
+
+
+cdef RowSampler row_sampler(Rows rows, list filters, const double* uniforms, void* out):
+    cdef RowSampler self = RowSampler.__new__(RowSampler)
+    self.rows, self.ranker, self.uniforms, self.out = rows, Ranker(), uniforms, out
+    self.filters_per_row, self.blocked, self.rows_at_once = len(filters) > 1, rows.length, 1
+    read_filters(self, &self.filters, filters)
+    if rows.width <= SHORT_ROW:
+        self.short_rows, self.rows_at_once = ShortRows(), ROWS_AT_ONCE
+    if len(filters) != 1 or self.short_rows is not None or not self.is_greedy(0):
+        self.distribution = Distribution(self.ranker, TokenList())
+    return self
 
 
 @cython.final
 cdef class RowSampler(Worker):
-    """Fills `out` with a token for each uniform or, given none, with probabilities."""
-
     cdef Distribution distribution
     cdef ShortRows short_rows
     cdef Filters* filters
     cdef bint filters_per_row
-    cdef tuple arrays  # keeps them alive
     cdef const double* uniforms
     cdef void* out
-    cdef Py_ssize_t chunk, first, end, blocked
+    cdef Py_ssize_t rows_at_once
+    cdef Py_ssize_t blocked  # the first row with no possible token
 
-    def __init__(self, scores, list filters, Py_ssize_t chunk, uniforms, out):
-        self.rows, self.ranker = Rows(scores), Ranker()
-        self.rows.open(0)
-        self.distribution = Distribution(self.ranker, TokenList())
-        self.short_rows = ShortRows() if self.rows.width <= SHORT_ROW else None
-        read_filters(self, &self.filters, filters)
-        self.filters_per_row, self.chunk = len(filters) > 1, chunk
-        self.arrays, self.out = (uniforms, out), data_of(out)
-        if uniforms is not None:
-            self.uniforms = <const double*>data_of(uniforms)
+    cdef double estimate_work(self) noexcept:
+        cdef double a_value = 0.3 if self.distribution is not None else 0.06
+        return self.rows.length * (100 + a_value * self.rows.width)
 
-    def solve(self, Py_ssize_t item):
-        """Do a chunk of rows. Return the first that has no possible token, or None."""
-        self.first, self.blocked = item * self.chunk, -1
-        self.end = min(self.first + self.chunk, self.rows.length)
-        self.run((self.end - self.first) * (100 + 0.3 * self.rows.width))
-        return None if self.blocked < 0 else self.blocked
-
-    cdef int search(self) except -1 nogil:
-        cdef Py_ssize_t count, row = self.first
-        while row < self.end:
-            count = 1 if self.short_rows is None else min(<Py_ssize_t>ROWS_AT_ONCE, self.end - row)
-            self.spend(count * (100 + self.rows.width))
-            if self.short_rows is None:
-                self.take_row(row)
-            else:
-                self.take_short_rows(row, count)
-            row += count
-        return 0
+    cdef int work_on(self, Py_ssize_t item) except -1 nogil:
+        cdef Py_ssize_t first = item * self.rows_at_once
+        self.spend(self.rows_at_once * (100 + self.rows.width))
+        if self.short_rows is not None:
+            return self.take_short_rows(first, min(self.rows_at_once, self.rows.length - first))
+        return self.take_best(first) if self.is_greedy(first) else self.take_row(first)
 
     cdef inline const Filters* filters_of(self, Py_ssize_t row) noexcept nogil:
         return self.filters + (row if self.filters_per_row else 0)
 
+    cdef inline bint is_greedy(self, Py_ssize_t row) noexcept nogil:
+        return self.uniforms and self.filters_of(row).top_k == 1
+
     cdef inline bint is_possible(self, Py_ssize_t row, double total) noexcept nogil:
-        if not total and self.blocked < 0:
-            self.blocked = row
+        if not total:
+            self.blocked = min(self.blocked, row)
         return total != 0
+
+    cdef int take_best(self, Py_ssize_t row) except -1 nogil:
+        (<int64_t*>self.out)[row] = self.ranker.read_best(self.rows, row, False)
+        return self.is_possible(row, self.ranker.peak > self.rows.least)
 
     cdef int take_row(self, Py_ssize_t row) except -1 nogil:
         # Probabilities are wanted to float64, and float32 would round small ones to 0.

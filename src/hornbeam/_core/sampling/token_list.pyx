@@ -10,11 +10,11 @@ cdef class TokenList(Owner):
         return self.reserve(&self.items, (self.size + additions) * sizeof(ListedToken))
 
     cdef void keep_best(self, double goal, bint by_weight) noexcept nogil:
-        """Keep the fewest best entries whose number, or weight, reaches `goal`: a quickselect."""
+        """Keep the fewest best tokens whose number, or weight, reaches `goal`: a quickselect."""
         cdef ListedToken* items = self.items
         cdef Py_ssize_t kept = 0, end = self.size, split, index
         cdef uint64_t chance = 0
-        cdef ListedToken pivot, entry
+        cdef ListedToken pivot, other
         cdef double gained
         cdef bint better
         while kept < end and goal > 0:
@@ -23,14 +23,14 @@ cdef class TokenList(Owner):
             pivot, items[index] = items[index], items[end - 1]
             split, gained = kept, 0
             for index in range(kept, end - 1):  # without a branch, which would be unpredictable
-                entry = items[index]
-                better = (entry.value > pivot.value) | (
-                    (entry.value == pivot.value) & (entry.token < pivot.token)
+                other = items[index]
+                better = (other.value > pivot.value) | (
+                    (other.value == pivot.value) & (other.token < pivot.token)
                 )
                 items[index] = items[split]
-                items[split] = entry
+                items[split] = other
                 split += better
-                gained += entry.weight * better
+                gained += other.weight * better
             items[end - 1] = items[split]
             items[split] = pivot
             if not by_weight:

@@ -1,10 +1,10 @@
 cimport cython
 from libc.stdint cimport int32_t, uint64_t
 
-from hornbeam._core.sampling.token_list cimport TokenList
 from hornbeam._core.base.kernels cimport hb_pivot, hb_tally
 from hornbeam._core.base.memory cimport Owner
 from hornbeam._core.base.ranker cimport Ranker
+from hornbeam._core.sampling.token_list cimport TokenList
 
 
 cdef inline double share_slack() noexcept nogil:

@@ -1,18 +1,18 @@
-"""The tokens of a row that filters have kept so far. Nothing is sorted.
+"""Top-k, top-p and min-p, without sorting.
 
-They are those still in the row, above a pivot, and a short list. To keep fewer, the pivot is
-bisected with vector passes until only a narrow band of tokens is in doubt; that band moves to the
-list, where the exact cut is made. Weights are relative to the best token's.
+The tokens kept so far are those still in the row, above a pivot, and a short list. To keep fewer,
+the pivot is bisected with vector passes until only a narrow band of tokens is in doubt; that band
+moves to the list, where the exact cut is made. Weights are relative to the best token's.
 """
 
 cimport cython
 from libc.math cimport INFINITY, NAN, exp, log
 from libc.string cimport memcpy, memset
 
-from hornbeam._core.sampling.cutoff cimport Probe, inside, secant
-from hornbeam._core.sampling.token_list cimport ListedToken
 from hornbeam._core.base.kernels cimport HB_BLOCK
 from hornbeam._core.base.rows cimport PROBS
+from hornbeam._core.sampling.cutoff cimport Probe, inside, secant
+from hornbeam._core.sampling.token_list cimport ListedToken
 
 cdef enum:
     NARROW_BAND = 2 * HB_BLOCK
@@ -135,7 +135,9 @@ cdef inline bint is_single(Truncation self) noexcept nogil:
     return self.ranker.kernels == self.ranker.target.in_float32
 
 
-cdef int cut(Truncation self, double goal, double whole, bint by_weight, double guess) except -1 nogil:
+cdef int cut(
+    Truncation self, double goal, double whole, bint by_weight, double guess
+) except -1 nogil:
     """Keep the fewest best tokens whose weight, or number, reaches `goal` out of the `whole`."""
     cdef Py_ssize_t blocks = self.ranker.blocks, band = max(<Py_ssize_t>NARROW_BAND, blocks)
     cdef Probe low = Probe(self.pivot, self.held, whole)
@@ -185,15 +187,15 @@ cdef Probe probe(Truncation self, hb_pivot pivot, bint by_weight, double* sums) 
         &self.ranker.row, self.mask, self.maxima, self.weights, pivot, sums
     )
     cdef double level = level_of(self, &tally, by_weight)
-    cdef const ListedToken* entry
+    cdef const ListedToken* listed
     cdef Py_ssize_t index
     cdef bint above
     for index in range(self.listed.size):
-        entry = &self.listed.items[index]
-        above = (entry.value > pivot.value) | (
-            (entry.value == pivot.value) & (entry.token < pivot.block * HB_BLOCK)
+        listed = &self.listed.items[index]
+        above = (listed.value > pivot.value) | (
+            (listed.value == pivot.value) & (listed.token < pivot.block * HB_BLOCK)
         )
-        level += above * (entry.weight if by_weight else 1)
+        level += above * (listed.weight if by_weight else 1)
     return Probe(pivot, tally, level)
 
 
@@ -211,10 +213,10 @@ cdef int list_band(Truncation self, hb_pivot low, hb_pivot high, Py_ssize_t most
 cdef void copy_weights(Truncation self, Py_ssize_t first) noexcept nogil:
     """Give newly listed tokens the very weights that the probes summed."""
     cdef Py_ssize_t index
-    cdef ListedToken* entry
+    cdef ListedToken* listed
     for index in range(first, self.listed.size):
-        entry = &self.listed.items[index]
+        listed = &self.listed.items[index]
         if is_single(self):
-            entry.weight = self.scale * (<float*>self.weights)[entry.token]
+            listed.weight = self.scale * (<float*>self.weights)[listed.token]
         else:
-            entry.weight = self.scale * (<double*>self.weights)[entry.token]
+            listed.weight = self.scale * (<double*>self.weights)[listed.token]

@@ -15,4 +15,5 @@ cdef class Greedy(Worker):
     cdef int search(self) except -1 nogil
     cdef int take_row(self, Py_ssize_t row) except -1 nogil
     cdef int take_short_rows(self, Py_ssize_t first) except -1 nogil
+    cdef int take_logits(self, Py_ssize_t first) except -1 nogil
     cdef void add(self, Py_ssize_t row, double log_prob) noexcept nogil

@@ -3,10 +3,14 @@
 from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t
 
+from hornbeam._core.base.kernels cimport HB_BLOCK, hb_row
 from hornbeam._core.base.ranker cimport Ranker
 from hornbeam._core.base.results cimport hypothesis, list_of
-from hornbeam._core.base.rows cimport LOGITS, PROBS, Rows
-from hornbeam._core.base.short_rows cimport SHORT_ROW, ROWS_AT_ONCE, ShortRows
+from hornbeam._core.base.rows cimport LOGITS, PROBS, Rows, kernels_for, row_at
+from hornbeam._core.base.short_rows cimport ROWS_AT_ONCE, ShortRows
+
+cdef enum:
+    WIDEST_VECTOR = 16  # values
 
 
 cdef class Greedy(Worker):
@@ -27,12 +31,14 @@ cdef class Greedy(Worker):
         return hypothesis(self.result_type, list_of(self.tokens, self.rows.length), self.total)
 
     cdef int search(self) except -1 nogil:
-        cdef Py_ssize_t row
+        cdef Py_ssize_t row, runs = (self.rows.length + ROWS_AT_ONCE - 1) // ROWS_AT_ONCE
         self.reserve(&self.tokens, self.rows.length * sizeof(int32_t))
         self.total, self.blocked = 0, -1
-        # Logits gain more from a tile, as their exponentials fill whole vectors there.
-        if self.rows.width <= SHORT_ROW // (1 if self.rows.kind == LOGITS else 3):
-            for row in range((self.rows.length + ROWS_AT_ONCE - 1) // ROWS_AT_ONCE):
+        if self.rows.kind == LOGITS and WIDEST_VECTOR <= self.rows.width <= HB_BLOCK:
+            for row in range(runs):
+                self.take_logits(row * ROWS_AT_ONCE)
+        elif self.rows.width <= 2 * WIDEST_VECTOR:
+            for row in range(runs):
                 self.take_short_rows(row * ROWS_AT_ONCE)
         else:
             for row in range(self.rows.length):
@@ -61,6 +67,26 @@ cdef class Greedy(Worker):
                 best = 0 - log(self.short_rows.totals[row])
             self.add(first + row, best)
         return self.spend(count * 3 * self.rows.width)
+
+    cdef int take_logits(self, Py_ssize_t first) except -1 nogil:
+        """Of rows that fit a block. Their softmax sums are multiplied, for one logarithm in all."""
+        cdef Py_ssize_t row, count = min(<Py_ssize_t>ROWS_AT_ONCE, self.rows.length - first)
+        cdef double peaks[ROWS_AT_ONCE]
+        cdef double totals[ROWS_AT_ONCE]
+        cdef double product = 1  # at most 128**128, which is finite
+        cdef hb_row start = row_at(&self.rows.layout, first)
+        kernels_for(&start).best_of_each(
+            &start, self.rows.layout.row_stride, count, self.tokens + first, peaks, totals
+        )
+        for row in range(count):
+            if totals[row] > 0:
+                product *= totals[row]
+            elif totals[row] == 0:
+                self.add(first + row, -INFINITY)
+            else:
+                self.rows.reject(first + row)
+        self.total -= log(product)
+        return self.spend(count * self.rows.width)
 
     cdef void add(self, Py_ssize_t row, double log_prob) noexcept nogil:
         self.total += log_prob
