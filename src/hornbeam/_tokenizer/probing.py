@@ -1,0 +1,115 @@
+"""Learns the bytes of each token from a tokenizer's own `decode`, where its rules are only code.
+
+Each token is decoded between two copies of an anchor, a plain word. The outcome is then checked
+against `decode` on other sequences, so a tokenizer whose rules span tokens is refused.
+"""
+
+import random
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from hornbeam._tokenizer.pieces import (
+    BYTE_OF,
+    Pieces,
+    UnsupportedError,
+    from_byte_token,
+    ids_by_name,
+    in_id_order,
+    trimmed,
+)
+
+Decode = Callable[[list[int]], str]
+
+_TRIAL_TEXT = "She said, \"It isn't 3.5% (or $4)!\" Voilà: ç'est 蠡 🦜."
+_TRIAL_TOKENS = 500
+
+
+def probe_transformers(tokenizer: Any) -> Pieces:
+    # A Marian model may write with another vocabulary than it reads.
+    writes_apart = getattr(tokenizer, "separate_vocabs", False)
+    return _probe(
+        tokenizer.target_encoder if writes_apart else tokenizer.get_vocab(),
+        partial(tokenizer.decode, skip_special_tokens=True, clean_up_tokenization_spaces=False),
+        tokenizer.encode(_TRIAL_TEXT, add_special_tokens=False),
+    )
+
+
+def probe_tokenizers(backend: Any) -> Pieces:
+    return _probe(backend.get_vocab(), backend.decode, [])
+
+
+def _probe(vocab: dict[Any, int], decode: Decode, trial: list[int]) -> Pieces:
+    names = {token: name for name, token in sorted(vocab.items(), key=lambda item: item[1])}
+    anchor, word = _find_anchor(names, decode)
+    space = decode([anchor, anchor]).removeprefix(word).removesuffix(word)
+    gaps = _between(list(names), anchor, word, decode)
+    # The space between two anchors belongs to the second, as with "▁a", or else to the first.
+    leads = sum(gap.endswith(space) - gap.startswith(space) for gap in gaps) >= 0
+    cut = str.removesuffix if leads else str.removeprefix
+    texts = {token: cut(gap, space) for token, gap in zip(names, gaps, strict=True)}
+    parts = {token: _part_of_character(names[token], text) for token, text in texts.items()}
+    within = in_id_order({token: parts[token] or _encode(text) for token, text in texts.items()})
+
+    whole = [token for token in names if not parts[token]]
+    drawn = random.Random(0).choices(whole, k=_TRIAL_TOKENS)
+    tokens = [anchor, *(token for token in trial if token in names), anchor, *drawn, anchor]
+    if b"".join(within[token] for token in tokens).strip() != _encode(decode(tokens)):
+        raise UnsupportedError("rules that span tokens, as those of Moses and of CTC do,")
+
+    silent = ((token, name) for token, name in names.items() if not within[token])
+    return _with_openings(within, ids_by_name(silent), anchor, word, decode)
+
+
+def _find_anchor(names: dict[int, Any], decode: Decode) -> tuple[int, str]:
+    """A long word is seldom part of another, and one with a unique initial cannot overlap itself."""
+    for token in sorted(names, key=lambda token: -len(names[token])):
+        word = decode([token])
+        if word.isalpha() and word[0] not in word[1:]:
+            return token, word
+    raise UnsupportedError("no token of plain letters")
+
+
+def _between(tokens: list[int], anchor: int, word: str, decode: Decode) -> list[str]:
+    """The text that each token puts between two anchors, in few calls, since `decode` is slow."""
+    sequence = [anchor] * (2 * len(tokens) + 1)
+    sequence[1::2] = tokens
+    inside = decode(sequence).removeprefix(word).removesuffix(word)
+    gaps = inside.split(word) if len(tokens) > 1 else [inside]
+    if len(gaps) == len(tokens):
+        return gaps
+    half = len(tokens) // 2  # some token holds the anchor's word
+    halves = tokens[:half], tokens[half:]
+    return [gap for part in halves for gap in _between(part, anchor, word, decode)]
+
+
+def _part_of_character(name: str | bytes, text: str) -> bytes | None:
+    """The bytes that a token's name stands for, if its `text` shows them replaced or dropped."""
+    if text and "\ufffd" not in text:
+        return None
+    if isinstance(name, str):
+        codes = [BYTE_OF.get(character, ord(character)) for character in name]
+        if max(codes, default=0) > 255:
+            return None
+        name = from_byte_token(bytes(codes))
+    valid = name.decode(errors="ignore")
+    return name if valid.encode() != name and valid == text.replace("\ufffd", "") else None
+
+
+def _with_openings(
+    within: list[bytes], special_ids: dict[str, list[int]], anchor: int, word: str, decode: Decode
+) -> Pieces:
+    """See what becomes of spaces at the ends of a text."""
+    if b" " not in within:  # then spaces only come between words
+        return trimmed(within, special_ids)
+    space = within.index(b" ")
+    if decode([anchor, space]) == word:
+        return trimmed(within, special_ids)
+    if decode([space]):
+        return Pieces(within, within, special_ids)
+    openings = [piece.removeprefix(b" ") for piece in within]
+    return Pieces(within, openings, special_ids, trims_start=not decode([space, space]))
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="replace")  # CANINE has a token for each surrogate too
