@@ -1,20 +1,31 @@
-"""The BIO, BIOES and BILOU schemes for tagging spans."""
+"""Tags that mark spans: the rules for `viterbi`, and the spans in its path."""
 
-import re
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hornbeam._args.arrays import Floats
-from hornbeam._args.labels import check_labels, look_up
+from hornbeam._args.arrays import Floats, as_integers
+from hornbeam._args.labels import check_labels, remembered
+from hornbeam._core.viterbi.spans import find_spans
 from hornbeam._results import Hypothesis
+from hornbeam._tag_schemes import (
+    SERVICE,
+    UNREADABLE,
+    Tag,
+    check_scheme,
+    choose_scheme,
+    read_tags,
+    refuse_unreadable,
+)
 
 Labels = Sequence[str] | Mapping[Any, Any]
 
-_LABEL = re.compile(r"O|([BIESLU])(?:[-_](.+))?", re.DOTALL)
-_OPENS, _CONTINUES, _CLOSES = "BI", "IEL", "ESLU"
+# In any scheme, neighbours of one type share a span if the first stays open and the second joins.
+_STAYS_OPEN, _JOINS = "BIM", "IMEL"
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,62 +37,63 @@ class Span:
     end: int
 
 
-def tag_constraints(labels: Labels) -> tuple[Floats, Floats, Floats]:
+def tag_constraints(labels: Labels, *, scheme: str | None = None) -> tuple[Floats, Floats, Floats]:
     """Return the `(transitions, start, end)` for `viterbi` that forbid ill-formed tags.
 
     Each score is 0 or -inf, so they can be added to those that a CRF has learned.
 
     Args:
-        labels: In id order, or a model's `id2label`: "O", and such as "B-PER" and "I-PER". Any with
-            E or S make the scheme BIOES, and any with L or U make it BILOU.
+        labels: In id order, or a model's `id2label`: "O", and such as "B-PER" and "I-PER". A
+            service label, such as "[PAD]", is forbidden everywhere.
+        scheme: "IOB1", "IOB2", "IOE1", "IOE2", "IO", "BIOES", "BILOU" or "BMES". By default it is
+            read off the labels. Where they fit two, IOB2 or IOE2 is assumed.
     """
-    names = check_labels(labels)
-    tags = list(map(_parse, names))
-    roles, types = np.array(tags).T
-    opens, continues = np.isin(roles, list(_OPENS)), np.isin(roles, list(_CONTINUES))
-    unfinished = opens & _needs_closing(names, tags)
-    joins = opens[:, None] & continues & (types[:, None] == types)
-    transitions, start, end = joins | (~unfinished[:, None] & ~continues), ~continues, ~unfinished
-    return np.where(transitions, 0, -np.inf), np.where(start, 0, -np.inf), np.where(end, 0, -np.inf)
+    scheme = check_scheme(scheme)
+    tags = read_tags(check_labels(labels), scheme)
+    refuse_unreadable(tags)
+    rules = choose_scheme(tags, scheme)
+    _, roles, types = np.array(tags).T
+
+    def among(letters: str) -> NDArray[np.bool_]:
+        return np.isin(roles, list(letters))
+
+    start, end = ~among(rules.needs_before + SERVICE), ~among(rules.needs_after + SERVICE)
+    same_type = types[:, None] == types
+    may_come = start | (same_type & among(rules.leads)[:, None] & among(rules.needs_before))
+    may_go = end[:, None] | (same_type & among(rules.needs_after)[:, None] & among(rules.follows))
+    return _as_scores(may_come & may_go), _as_scores(start), _as_scores(end)
 
 
-def tag_spans(tags: Sequence[int], labels: Labels) -> list[Span]:
-    """Return the spans in a path of tag ids. A tag that cannot continue a span starts a new one."""
+def _as_scores(allowed: NDArray[np.bool_]) -> Floats:
+    return np.where(allowed, 0, -np.inf)
+
+
+def tag_spans(tags: Sequence[int], labels: Labels, *, scheme: str | None = None) -> list[Span]:
+    """Return the spans in a path of tag ids. A tag that cannot continue a span starts a new one.
+
+    Args:
+        tags: The path, such as `viterbi(...).tokens`.
+        labels: As for `tag_constraints`. A service label is outside every span.
+        scheme: As for `tag_constraints`. The labels must then fit it.
+    """
+    read, table = _span_table(labels, check_scheme(scheme))
+    if type(tags) is list and (spans := find_spans(tags, table, Span)) is not None:
+        return spans
     if isinstance(tags, Hypothesis):
         raise TypeError("tags must be a list of ids, got a Hypothesis; pass its .tokens")
-    spans: list[Span] = []
-    is_open = False
-    for position, name in enumerate(look_up("tags", tags, check_labels(labels))):
-        role, label = _parse(name)
-        if is_open and role in _CONTINUES and spans[-1].label == label:
-            spans[-1] = Span(label, spans[-1].start, position + 1)
-        elif role != "O":
-            spans.append(Span(label, position, position + 1))
-        is_open = role in _OPENS
-    return spans
+    path = as_integers("tags", tags, len(read) - 1).tolist()
+    refuse_unreadable([read[index] for index in set(path)])
+    return cast(list[Span], find_spans(path, table, Span))
 
 
-def _parse(label: str) -> tuple[str, str]:
-    found = _LABEL.fullmatch(label)
-    if not found:
-        raise ValueError(
-            f"cannot read the label {label!r}: expected 'O', or one of B, I, E, S, L and U before "
-            "the type, as in 'B-PER'"
-        )
-    return found[1] or "O", found[2] or ""
+@remembered
+def _span_table(labels: Any, scheme: str | None) -> tuple[list[Tag], tuple[Any, ...]]:
+    tags = read_tags(check_labels(labels), scheme)
+    return tags, tuple(map(_entry, tags))
 
 
-def _needs_closing(names: list[str], tags: list[tuple[str, str]]) -> bool:
-    """Whether the scheme marks the ends of spans. Raise unless every label could be used."""
-    known = set(tags)
-    closers = {role for role, _ in tags if role in _CLOSES}
-    if closers & set("ES") and closers & set("LU"):
-        raise ValueError("labels mixes two schemes: E or S of BIOES, and L or U of BILOU")
-    closer = "L" if closers & set("LU") else "E"
-    for name, (role, label) in zip(names, tags, strict=True):
-        for partner, needed in ("B", role in _CONTINUES), (closer, closers and role in _OPENS):
-            if needed and (partner, label) not in known:
-                raise ValueError(
-                    f"the label {name!r} could never be used: its type has no {partner}"
-                )
-    return bool(closers)
+def _entry(tag: Tag) -> tuple[str | None, bool, bool] | None:
+    if tag.role == UNREADABLE:
+        return None
+    label = None if tag.role in ("O", SERVICE) else sys.intern(tag.type)
+    return label, tag.role in _JOINS, tag.role in _STAYS_OPEN

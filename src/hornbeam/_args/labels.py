@@ -4,7 +4,6 @@ import copy
 from collections.abc import Callable, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from hornbeam._args.arrays import as_integers
 from hornbeam._args.scalars import brief, listed
 
 P = ParamSpec("P")
@@ -69,7 +68,3 @@ def remembered(read: Callable[Concatenate[Any, P], T]) -> Callable[Concatenate[A
         return result
 
     return recall  # type: ignore[return-value]
-
-
-def look_up(name: str, ids: Any, labels: list[str]) -> list[str]:
-    return [labels[index] for index in as_integers(name, ids, len(labels) - 1).tolist()]

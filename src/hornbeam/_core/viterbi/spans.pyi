@@ -1,0 +1,10 @@
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+_T = TypeVar("_T")
+
+def find_spans(
+    path: list[Any],
+    tags: tuple[tuple[str | None, bool, bool] | None, ...],
+    span_type: Callable[[str, int, int], _T],
+) -> list[_T] | None: ...
