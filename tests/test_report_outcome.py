@@ -1,5 +1,7 @@
 import dataclasses
 import pickle
+import re
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -52,8 +54,20 @@ def test_an_outcome_is_a_frozen_value():
         ({"usable": len}, TypeError, "usable must be True or False"),
         ({"truncated": 2}, TypeError, "truncated must be True or False"),
         ({"input_tokens": [1, 2]}, TypeError, "input_tokens must be a number"),
-        ({"output_tokens": np.nan}, ValueError, "output_tokens must be finite"),
-        ({"calls": -1}, ValueError, "calls must be finite and at least 0, got -1"),
+        ({"output_tokens": np.nan}, ValueError, "output_tokens must be from 0"),
+        ({"calls": -1}, ValueError, "calls must be from 0 .* got -1"),
+        ({"calls": True}, TypeError, "calls must be a number"),
+        ({"usable": 0.05}, TypeError, "usable must be True or False"),
+        ({"metrics": [0.5]}, TypeError, "metrics must map names to numbers"),
+        ({"metrics": {1: 0.5}}, TypeError, "must be text"),
+        ({"metrics": {"": 0.5}}, ValueError, "empty"),
+        ({"metrics": {"chrf": "0.5"}}, TypeError, r"metrics\['chrf'\] must be a number"),
+        ({"metrics": {"chrf": None}}, TypeError, "must be a number"),
+        ({"metrics": {"chrf": np.nan}}, ValueError, "chrf"),
+        ({"metrics": {"chrf": -np.inf}}, ValueError, "chrf"),
+        ({"metrics": {"usable": 1}}, ValueError, "built-in"),
+        ({"metrics": {"cut early": 1}}, ValueError, "built-in"),
+        ({"metrics": {"seed": 1}}, ValueError, "built-in"),
     ],
 )
 def test_a_bad_field_is_named(arguments, error, message):
@@ -134,3 +148,16 @@ def test_the_numbers_of_a_list_are_not_sentences():
 def test_n_is_not_ignored():
     with pytest.raises(ValueError, match="by='ngrams'"):
         Outcome.from_completion(finished(), n=2)
+
+
+@pytest.mark.parametrize(
+    "answer", [0.05, 1.0, -1, 2, np.float32(0.05), np.array([0.05]), Decimal(2), len, iter([])]
+)
+def test_a_score_is_not_taken_for_a_verdict(answer):
+    with pytest.raises(TypeError, match="the result of usable must be True or False"):
+        Outcome.from_completion(finished(), usable=lambda _: answer)
+
+
+@pytest.mark.parametrize("answer", [True, 0, np.True_, np.array(False), None, re.match("", ""), ""])
+def test_a_verdict_is_taken_as_an_if_would(answer):
+    assert Outcome.from_completion(finished(), usable=lambda _: answer).usable is bool(answer)

@@ -1,18 +1,14 @@
-"""Checks of arguments."""
+"""Checks of the arguments that only reports have."""
 
-import math
-import numbers
-import reprlib
 from collections.abc import Iterable, Iterator, Sequence
+from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
 
-T = TypeVar("T")
+from hornbeam._args.scalars import brief, number
 
-_SHORT = reprlib.Repr()
-_SHORT.maxstring = _SHORT.maxother = 60
-brief = _SHORT.repr
+T = TypeVar("T")
 
 
 def iterate(name: str, items: Iterable[T]) -> Iterator[T]:
@@ -30,21 +26,18 @@ def index_of(kind: str, name: object, known: Sequence[object]) -> int:
     return known.index(name)
 
 
+def plain(value: Any) -> Any:
+    """A scalar of NumPy or torch as one of Python."""
+    return value.item() if getattr(value, "ndim", None) == 0 else value
+
+
 def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
+    if not isinstance(value := plain(value), int) or value not in (0, 1):
         raise TypeError(f"{name} must be True or False, got {brief(value)}")
     return bool(value)
 
 
-def integer(name: str, value: Any) -> int:
-    if not isinstance(value, int | np.integer):
-        raise TypeError(f"{name} must be an integer, got {brief(value)}")
-    return int(value)
-
-
 def amount(name: str, value: Any) -> float:
-    if not isinstance(value, int | numbers.Real):
-        raise TypeError(f"{name} must be a number, got {brief(value)}")
-    if not 0 <= float(value) < math.inf:
-        raise ValueError(f"{name} must be finite and at least 0, got {value}")
-    return int(value) if isinstance(value, int | np.integer) else float(value)
+    """A number from 0 on. A whole one stays an int."""
+    checked = number(name, value, 0)
+    return int(value) if isinstance(value, Integral) else checked

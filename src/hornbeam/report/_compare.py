@@ -1,21 +1,25 @@
 """Run every setting on every case."""
 
 import itertools
+import reprlib
 from array import array
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
+from hornbeam._args.scalars import brief, instance, integer
 from hornbeam._extras import require
-from hornbeam.report._checks import brief, integer, iterate
-from hornbeam.report._metrics import METRICS
+from hornbeam.report._checks import iterate
 from hornbeam.report._outcome import Outcome
 from hornbeam.report._report import Report
 
 Name = TypeVar("Name", bound=Hashable)
 Setting = TypeVar("Setting")
 Case = TypeVar("Case")
+
+_CASE = reprlib.Repr()  # shows enough of a case to find it
+_CASE.maxstring = _CASE.maxother = 60
 
 
 class _Unfinished(BaseException):
@@ -72,18 +76,18 @@ def compare(
     )
     total = len(cases) * len(runs) if isinstance(cases, Sized) else None
     numbers, done = array("d", start._numbers), start.outcome_count
-    seen, running = 0, None
+    seen, running, own_names = 0, None, list(start._own_names)
     with _progress_bar(progress, done, total) as advance:
         try:
             for seen, (index, case, ((name, setting), seed)) in enumerate(jobs, 1):
                 if seen > done:
                     running = name, index, case, seed
-                    numbers.extend(_measure(run(setting, case, seed)))
+                    numbers.extend(_measure(run(setting, case, seed), own_names, not numbers))
                     running = None
                     advance()
         except (Exception, KeyboardInterrupt) as error:
             where = _describe(*running) if running else f"reading case {seen // len(runs)}"
-            report = replace(start, _numbers=numbers.tobytes())
+            report = replace(start, _numbers=numbers.tobytes(), _own_names=tuple(own_names))
             if isinstance(error, KeyboardInterrupt):
                 raise ComparisonInterrupted(f"interrupted while {where}", report) from error
             message = f"{type(error).__name__} while {where}: {error}"
@@ -92,7 +96,7 @@ def compare(
         raise ValueError("cases is empty, or is an iterator that was used up")
     if seen < done:
         raise ValueError(f"cases ended after {seen // len(runs)}, but resume holds more than that")
-    return replace(start, _numbers=numbers.tobytes())
+    return replace(start, _numbers=numbers.tobytes(), _own_names=tuple(own_names))
 
 
 def _starting_point(
@@ -107,8 +111,7 @@ def _starting_point(
         raise ValueError(f"seeds must be one or more different integers, got {brief(seeds)}")
     if resume is None:
         return Report(names, seeds, names[0], b"")
-    if not isinstance(resume, Report):
-        raise TypeError(f"resume must be a Report, got {brief(resume)}")
+    instance("resume", resume, Report)
     if (resume.settings, resume.seeds) != (names, seeds):
         raise ValueError(
             f"resume has settings {resume.settings} and seeds {resume.seeds}, "
@@ -117,14 +120,17 @@ def _starting_point(
     return resume
 
 
-def _measure(outcome: Outcome) -> list[float]:
+def _measure(outcome: object, own_names: list[str], is_first: bool) -> list[float]:
+    """An outcome's numbers. The first outcome sets the names of the caller's metrics."""
     if not isinstance(outcome, Outcome):
         raise TypeError(f"run must return an Outcome, got {brief(outcome)}")
-    return [metric.read(outcome) for metric in METRICS]
+    if is_first:
+        own_names[:] = outcome.metrics
+    return outcome._numbers(own_names)
 
 
 def _describe(name: object, index: int, case: object, seed: int) -> str:
-    return f"running setting {name!r} on case {index} ({brief(case)}) with seed {seed}"
+    return f"running setting {name!r} on case {index} ({_CASE.repr(case)}) with seed {seed}"
 
 
 @contextmanager

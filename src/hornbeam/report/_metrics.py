@@ -1,30 +1,61 @@
 """The numbers that are kept of each outcome."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple, NoReturn
 
-from hornbeam.report._checks import index_of
-from hornbeam.report._outcome import Outcome, rate_of
+from hornbeam._args.scalars import brief, number
+from hornbeam.report._checks import plain
 
 
 class Metric(NamedTuple):
     name: str
     heading: str
     is_mean: bool  # over the cases; otherwise their total
-    read: Callable[[Outcome], float]
 
 
-METRICS = (
-    Metric("repetition", "repetition", True, lambda each: rate_of(each.units)),
-    Metric("truncated", "truncated", False, lambda each: each.truncated),
-    Metric("early", "cut early", False, lambda each: each.stopped and not each.usable),
-    Metric("usable", "usable", True, lambda each: each.usable),
-    Metric("input_tokens", "input tokens", False, lambda each: each.input_tokens),
-    Metric("output_tokens", "output tokens", False, lambda each: each.output_tokens),
-    Metric("calls", "calls", False, lambda each: each.calls),
+BUILT_IN = (
+    Metric("repetition", "repetition", True),
+    Metric("truncated", "truncated", False),
+    Metric("early", "cut early", False),
+    Metric("usable", "usable", True),
+    Metric("input_tokens", "input tokens", False),
+    Metric("output_tokens", "output tokens", False),
+    Metric("calls", "calls", False),
 )
-NAMES = tuple(metric.name for metric in METRICS)
+_TAKEN = {"case", "setting", "seed"}.union(*((each.name, each.heading) for each in BUILT_IN))
 
 
-def column_of(name: str) -> int:
-    return index_of("metric", name, NAMES)
+class OwnMetrics(dict[str, float]):
+    """The caller's numbers for an outcome. It is a dict, for JSON and pandas, but a frozen one."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("an outcome's metrics cannot be changed; make a new Outcome")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OwnMetrics, (dict(self),)
+
+
+def check_metrics(metrics: Any) -> OwnMetrics:
+    if not isinstance(metrics, Mapping):
+        raise TypeError(f"metrics must map names to numbers, got {brief(metrics)}")
+    return OwnMetrics({_check_name(name): _check_value(name, metrics[name]) for name in metrics})
+
+
+def _check_name(name: Any) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"a name in metrics must be text, got {brief(name)}")
+    if not name:
+        raise ValueError("a name in metrics is empty")
+    if name in _TAKEN:
+        raise ValueError(
+            f"{name!r} is a built-in column of a report; give your metric another name"
+        )
+    return str(name)
+
+
+def _check_value(name: str, value: Any) -> float:
+    """A yes or no counts as 1 or 0, so that its mean is a share."""
+    value = plain(value)
+    return float(value) if isinstance(value, bool) else number(f"metrics[{name!r}]", value)

@@ -1,12 +1,15 @@
 """What one run on one case produced."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from hornbeam import Completion
-from hornbeam.report._checks import amount, brief, flag, index_of, integer, iterate
+from hornbeam._args.scalars import brief, integer
+from hornbeam._stored import stored
+from hornbeam.report._checks import amount, flag, index_of, iterate
+from hornbeam.report._metrics import OwnMetrics, check_metrics
 
 # Closing quotes and brackets stay with their sentence. The CJK stops need no space after them.
 _SENTENCE_END = re.compile(r"""([.!?…]["')\]\u2019\u201d]*(?=\s)|[。\uff01\uff1f]+[」』]*|\n)""")
@@ -15,13 +18,14 @@ _LIST_NUMBER = re.compile(r"^[ \t]*\d{1,3}[.)](?=[ \t])", re.MULTILINE)
 
 def repetition_rate(units: Iterable[Hashable]) -> float:
     """Return the share of units that repeat an earlier one: 1 - distinct / total, or 0 if empty."""
-    return rate_of(_check_units(units))
+    return _rate_of(_check_units(units))
 
 
-def rate_of(units: tuple[Hashable, ...]) -> float:
+def _rate_of(units: tuple[Hashable, ...]) -> float:
     return 1 - len(set(units)) / len(units) if units else 0.0
 
 
+@stored
 @dataclass(frozen=True, slots=True, init=False)
 class Outcome:
     """What `compare` needs to know of one output.
@@ -34,6 +38,8 @@ class Outcome:
         input_tokens: Tokens that the model read.
         output_tokens: Tokens that it wrote.
         calls: Requests that it took.
+        metrics: Numbers of your own, by name, such as `{"chrf": 0.61}`. A report gives their means.
+            All outcomes of a comparison must have the same names.
     """
 
     units: tuple[Hashable, ...]
@@ -43,6 +49,7 @@ class Outcome:
     input_tokens: float
     output_tokens: float
     calls: float
+    metrics: Mapping[str, float] = field(default_factory=OwnMetrics, hash=False)
 
     def __init__(
         self,
@@ -54,6 +61,7 @@ class Outcome:
         input_tokens: float = 0,
         output_tokens: float = 0,
         calls: float = 1,
+        metrics: Mapping[str, float] | None = None,
     ) -> None:
         put = object.__setattr__
         put(self, "units", _check_units(units))
@@ -63,6 +71,25 @@ class Outcome:
         put(self, "input_tokens", amount("input_tokens", input_tokens))
         put(self, "output_tokens", amount("output_tokens", output_tokens))
         put(self, "calls", amount("calls", calls))
+        put(self, "metrics", check_metrics({} if metrics is None else metrics))
+
+    def _numbers(self, own_names: list[str]) -> list[float]:
+        """The built-in metrics in their order, then the caller's."""
+        if self.metrics.keys() != set(own_names):
+            raise ValueError(
+                f"all outcomes must have the same metrics: this one has {list(self.metrics)}, "
+                f"but earlier ones had {own_names}"
+            )
+        return [
+            _rate_of(self.units),
+            self.truncated,
+            self.stopped and not self.usable,
+            self.usable,
+            self.input_tokens,
+            self.output_tokens,
+            self.calls,
+            *(self.metrics[name] for name in own_names),
+        ]
 
     @classmethod
     def from_completion(
@@ -74,6 +101,7 @@ class Outcome:
         usable: Callable[[Completion], object] | None = None,
         input_tokens: float = 0,
         calls: float = 1,
+        metrics: Mapping[str, float] | None = None,
     ) -> Self:
         """Measure a decoder's output.
 
@@ -85,9 +113,10 @@ class Outcome:
             by: The units. "sentences" are read off the text. "tokens" and "ngrams" of tokens leave
                 out a last token that is an end token or completes a stop string.
             n: The size of an n-gram; 3 by default.
-            usable: Your test of the completion. Without one, every output is usable.
+            usable: Your yes-or-no test of the completion. Without one, every output is usable.
             input_tokens: The length of the prompt, which a completion does not know.
             calls: Requests that it took.
+            metrics: Numbers of your own, by name.
         """
         if not isinstance(completion, Completion):
             raise TypeError(
@@ -101,19 +130,26 @@ class Outcome:
             _split(completion, by, n),
             truncated=reason not in ("eos", "choice", "stop"),
             stopped=reason == "stop",
-            usable=usable is None or bool(usable(completion)),
+            usable=usable is None or _verdict(usable(completion)),
             input_tokens=input_tokens,
             output_tokens=len(completion.tokens),
             calls=calls,
+            metrics=metrics,
         )
+
+
+def _verdict(answer: object) -> bool:
+    """Text or a match counts as in an `if`. A score, or a test not yet run, would always pass."""
+    is_number = hasattr(answer, "__float__")
+    is_unrun = callable(answer) or isinstance(answer, Iterator | Awaitable)
+    return flag("the result of usable", answer) if is_number or is_unrun else bool(answer)
 
 
 def _split(completion: Completion, by: str, n: int | None) -> Iterable[Hashable]:
     index_of("unit", by, ("tokens", "ngrams", "sentences"))
     if n is not None and by != "ngrams":
         raise ValueError(f"n goes with by='ngrams', but by is {by!r}")
-    if (n := 3 if n is None else integer("n", n)) < 1:
-        raise ValueError(f"n must be at least 1, got {n}")
+    n = 3 if n is None else integer("n", n, 1)
     if by == "sentences":
         if completion.text is None:
             raise ValueError("by='sentences' needs text; give the decoder a vocabulary")

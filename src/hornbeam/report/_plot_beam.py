@@ -7,8 +7,9 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from hornbeam import Completion, Step, TextStream, Vocabulary
+from hornbeam._args.scalars import brief, instance, integer
 from hornbeam._extras import require
-from hornbeam.report._checks import brief, integer, iterate
+from hornbeam.report._checks import iterate
 from hornbeam.report._drawing import ACCENT, INK, LITERAL, MUTED, PAPER, labeller
 from hornbeam.report._tree import Fate, Node, grow
 
@@ -66,8 +67,8 @@ def plot_beam(
         vocabulary: Gives the tokens their text.
         prompt_index: The prompt to draw, out of a batch.
     """
-    if not isinstance(vocabulary, Vocabulary | None):
-        raise TypeError(f"vocabulary must be a Vocabulary, got {brief(vocabulary)}")
+    if vocabulary is not None:
+        instance("vocabulary", vocabulary, Vocabulary)
     if not hasattr(search, "results"):
         raise TypeError(f"search must be a BeamSearch, got {brief(search)}")
     prompts = search.prompts
@@ -80,15 +81,15 @@ def plot_beam(
     return _draw(nodes, words, label(_title(prompts[prompt_index], vocabulary)))
 
 
-def _spell(tokens: Sequence[int], vocabulary: Vocabulary | None, after: Sequence[int] = ()) -> str:
+def _spell(tokens: Sequence[int], vocabulary: Vocabulary | None) -> str:
     if vocabulary is None:
         return ""
-    stream = TextStream(vocabulary, prompt=after)
+    stream = TextStream(vocabulary)
     return "".join(map(stream.push, tokens)) + stream.flush()
 
 
 def _token_text(token: int, vocabulary: Vocabulary | None) -> str:
-    text = _spell([token], vocabulary, after=[token])  # after text, a token keeps its first space
+    text = "" if vocabulary is None else vocabulary[token].decode(errors="replace")
     return text.replace(" ", "␣") if text and "\ufffd" not in text else f"<{token}>"
 
 

@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
+from hornbeam._args.scalars import instance
 from hornbeam._extras import require
-from hornbeam.report._checks import brief, iterate
+from hornbeam.report._checks import iterate
 from hornbeam.report._drawing import ACCENT, FAINT, INK, LITERAL, MUTED, PAPER, labeller
-from hornbeam.report._metrics import METRICS, Metric, column_of
+from hornbeam.report._metrics import Metric
 from hornbeam.report._report import Report
 
 if TYPE_CHECKING:
@@ -42,20 +43,23 @@ def plot_settings(report: Report, metrics: Iterable[str] | None = None) -> Figur
     from matplotlib.layout_engine import ConstrainedLayoutEngine
     from matplotlib.lines import Line2D
 
-    names = list(map(labeller(), report.settings))
+    label = labeller()
+    names = list(map(label, report.settings))
+    titles = [f"{label(each.heading)}, {'mean' if each.is_mean else 'total'}" for each in shown]
     down = math.ceil(len(shown) / PANELS_ACROSS)
     across = math.ceil(len(shown) / down)
-    wide = max(5.5, 2.6 * across) + 0.09 * max(map(len, names))
+    wide = max(5.5, max(2.6, 0.11 * max(map(len, titles))) * across) + 0.09 * max(map(len, names))
     tall = down * (0.85 + 0.3 * len(names)) + 0.7
     layout = ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.12)
     figure = pyplot.figure(figsize=(wide, tall), layout=layout, **PAPER)
-    for place, metric in enumerate(shown):
+    for place, (metric, title) in enumerate(zip(shown, titles, strict=True)):
         axes = figure.add_subplot(down, across, place + 1, **PAPER)
         _draw_panel(axes, report, metric)
+        axes.set_title(title, loc="left", size="medium", weight="bold", color=INK, **LITERAL)
         axes.set_yticks(range(len(names)), names, color=INK, **LITERAL)
         axes.tick_params(axis="y", length=0, labelleft=place % across == 0)
     figure.legend(
-        handles=[Line2D([], [], label=label, **style) for label, style in STYLES.items()],
+        handles=[Line2D([], [], label=name, **style) for name, style in STYLES.items()],
         title=f"Bars: 95% interval of the difference from the baseline (n = {report.case_count:,})",
         loc="outside lower center",
         ncols=len(STYLES),
@@ -66,14 +70,13 @@ def plot_settings(report: Report, metrics: Iterable[str] | None = None) -> Figur
 
 
 def _choose(report: Report, names: Iterable[str] | None) -> list[Metric]:
-    if not isinstance(report, Report):
-        raise TypeError(f"report must be a Report, got {brief(report)}")
-    if not report.case_count:
+    if not instance("report", report, Report).case_count:
         raise ValueError("this report has no finished case to draw")
+    known = report._metrics
     if names is None:
         rows = report.rows()
-        return [m for m in METRICS if len({row[m.name] for row in rows}) > 1] or list(METRICS)
-    if not (chosen := [METRICS[column_of(name)] for name in iterate("metrics", names)]):
+        return [m for m in known if len({row[m.name] for row in rows}) > 1] or list(known)
+    if not (chosen := [known[report._column(name)] for name in iterate("metrics", names)]):
         raise ValueError("metrics is empty")
     return chosen
 
@@ -94,8 +97,6 @@ def _draw_panel(axes: Axes, report: Report, metric: Metric) -> None:
             axes.axhline(row, color=MUTED, linewidth=2)
             low = high = found.value
         axes.plot([origin + x for x in (low, found.value, high)], [row] * 3, markevery=[1], **style)
-    title = f"{metric.heading}, {'mean' if metric.is_mean else 'total'}"
-    axes.set_title(title, loc="left", fontsize="medium", fontweight="bold", color=INK)
     axes.set_ylim(len(report.settings) - 0.4, -0.6)
     axes.margins(x=0.08)
     axes.locator_params(axis="x", nbins=5, integer=not metric.is_mean)

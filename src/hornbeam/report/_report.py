@@ -7,18 +7,20 @@ from typing import Any, Self
 
 import numpy as np
 
+from hornbeam._stored import stored
 from hornbeam.report._checks import index_of
-from hornbeam.report._metrics import METRICS, NAMES, column_of
+from hornbeam.report._metrics import BUILT_IN, Metric
 from hornbeam.report._statistics import Difference, Floats, by_seed, paired_difference
 from hornbeam.report._table import as_html, as_text
 
 
+@stored
 @dataclass(frozen=True, slots=True, repr=False)
 class Report:
     """What `compare` returns. It prints as a table, which a notebook shows as HTML.
 
-    The metrics are "repetition" and "usable", which are means over the cases, and "truncated",
-    "early", "input_tokens", "output_tokens" and "calls", which are totals.
+    The metrics "repetition" and "usable", and those in the outcomes' `metrics`, are means over the
+    cases. "truncated", "early", "input_tokens", "output_tokens" and "calls" are totals.
 
     Attributes:
         settings: The settings' names.
@@ -30,6 +32,7 @@ class Report:
     seeds: tuple[int, ...]
     baseline: Hashable
     _numbers: bytes  # float64 [case, setting, seed, metric]; the last case may be unfinished
+    _own_names: tuple[str, ...] = ()  # of the caller's metrics, which follow the built-in ones
 
     @property
     def outcome_count(self) -> int:
@@ -43,17 +46,17 @@ class Report:
 
     def metric(self, setting_name: Hashable, metric: str) -> list[float]:
         """Return a metric of a setting: one value for each seed."""
-        column = column_of(metric)
-        values = by_seed(self._values(setting_name, column), METRICS[column].is_mean)
+        column = self._column(metric)
+        values = by_seed(self._values(setting_name, column), self._metrics[column].is_mean)
         return [float(value) for value in values]
 
     def difference(
         self, setting_name: Hashable, baseline_name: Hashable, metric: str
     ) -> Difference:
         """Return how far a setting moves a metric from a baseline, and if that is measurable."""
-        column = column_of(metric)
+        column = self._column(metric)
         ours, theirs = self._values(setting_name, column), self._values(baseline_name, column)
-        return paired_difference(ours, theirs, METRICS[column].is_mean)
+        return paired_difference(ours, theirs, self._metrics[column].is_mean)
 
     def against(self, baseline_name: Hashable) -> Self:
         """Return the same report with another baseline."""
@@ -62,19 +65,21 @@ class Report:
 
     def rows(self) -> list[dict[str, Any]]:
         """Return a row of metrics for each setting and seed, for pandas or csv."""
+        names = self._names
         return [
-            {"setting": name, "seed": seed, **dict(zip(NAMES, values, strict=True))}
+            {"setting": name, "seed": seed, **dict(zip(names, values, strict=True))}
             for name in self.settings
             for seed, *values in zip(
-                self.seeds, *(self.metric(name, metric) for metric in NAMES), strict=True
+                self.seeds, *(self.metric(name, metric) for metric in names), strict=True
             )
         ]
 
     def case_rows(self) -> list[dict[str, Any]]:
         """Return a row for each outcome, in the order they were run. "case" counts from 0."""
+        names = self._names
         runs = itertools.product(range(self.case_count + 1), self.settings, self.seeds)
         return [
-            {"case": case, "setting": name, "seed": seed, **dict(zip(NAMES, values, strict=True))}
+            {"case": case, "setting": name, "seed": seed, **dict(zip(names, values, strict=True))}
             for (case, name, seed), values in zip(runs, self._outcomes().tolist(), strict=False)
         ]
 
@@ -87,8 +92,19 @@ class Report:
     def __repr__(self) -> str:
         return as_text(self)
 
+    @property
+    def _metrics(self) -> tuple[Metric, ...]:
+        return *BUILT_IN, *(Metric(name, name, True) for name in self._own_names)
+
+    @property
+    def _names(self) -> list[str]:
+        return [metric.name for metric in self._metrics]
+
+    def _column(self, metric: str) -> int:
+        return index_of("metric", metric, self._names)
+
     def _outcomes(self) -> Floats:
-        return np.frombuffer(self._numbers).reshape(-1, len(METRICS))
+        return np.frombuffer(self._numbers).reshape(-1, len(BUILT_IN) + len(self._own_names))
 
     def _values(self, name: Hashable, column: int) -> Floats:
         """One metric of one setting, as `[cases, seeds]`."""

@@ -7,28 +7,35 @@ from collections.abc import Hashable
 from html import escape
 from typing import TYPE_CHECKING
 
-from hornbeam.report._metrics import METRICS, Metric
+from hornbeam.report._metrics import Metric
 from hornbeam.report._text import visible, width
 
 if TYPE_CHECKING:
     from hornbeam.report._report import Report
 
-HEADINGS = ["setting", "seed", *(metric.heading for metric in METRICS)]
 MARK = "*"
 
 
 def as_text(report: Report) -> str:
-    rows = [HEADINGS, *(row for name in report.settings for row in _block(report, name))]
-    # A mark hangs to the right of its column, so that the digits line up.
-    rows = [[cell if cell.endswith(MARK) else f"{cell} " for cell in row] for row in rows]
+    rows = [[f"{heading} " for heading in _headings(report)]]
+    for setting in report.settings:
+        for name, *cells in _block(report, setting):
+            # A mark hangs to the right of its column, so that the digits line up.
+            rows.append([f"{name} ", *(c if c.endswith(MARK) else f"{c} " for c in cells)])
     sizes = [max(map(width, column)) for column in zip(*rows, strict=True)]
     lines = [
-        " ".join(
-            [name + " " * (sizes[0] - width(name)), *map(str.rjust, cells, sizes[1:])]
-        ).rstrip()
+        " ".join([name + _padding(name, sizes[0]), *map(_to_right, cells, sizes[1:])]).rstrip()
         for name, *cells in rows
     ]
-    return "\n".join([lines[0], "-" * len(lines[0]), *lines[1:], "", _caption(report)])
+    return "\n".join([lines[0], "-" * width(lines[0]), *lines[1:], "", _caption(report)])
+
+
+def _padding(cell: str, size: int) -> str:
+    return " " * (size - width(cell))
+
+
+def _to_right(cell: str, size: int) -> str:
+    return _padding(cell, size) + cell
 
 
 def as_html(report: Report) -> str:
@@ -38,7 +45,7 @@ def as_html(report: Report) -> str:
             # The classes keep a notebook from reading the text between two $ as mathematics.
             '<table class="tex2jax_ignore mathjax_ignore">',
             f'<caption style="caption-side: bottom">{escape(_caption(report))}</caption>',
-            f"<thead>{_html_row(HEADINGS, 'th')}</thead>",
+            f"<thead>{_html_row(_headings(report), 'th')}</thead>",
             *(f'<tbody style="border-top: 1px solid #999">{block}</tbody>' for block in blocks),
             "</table>",
         ]
@@ -47,18 +54,23 @@ def as_html(report: Report) -> str:
 
 def _html_row(row: list[str], tag: str) -> str:
     name, *cells = map(escape, row)
-    cells = [f"<b>{cell}</b>" if cell.endswith(MARK) else cell for cell in cells]
+    cells = [f"<b>{cell}</b>" if tag == "td" and cell.endswith(MARK) else cell for cell in cells]
     numbers = "".join(f'<{tag} style="text-align: right">{cell}</{tag}>' for cell in cells)
     return f'<tr><th style="text-align: left">{name}</th>{numbers}</tr>'
 
 
+def _headings(report: Report) -> list[str]:
+    return ["setting", "seed", *(visible(metric.heading) for metric in report._metrics)]
+
+
 def _block(report: Report, name: Hashable) -> list[list[str]]:
     """A setting's rows: one for each seed, then its differences from the baseline."""
-    columns = [[_number(m, value) for value in report.metric(name, m.name)] for m in METRICS]
+    metrics = report._metrics
+    columns = [[_number(m, value) for value in report.metric(name, m.name)] for m in metrics]
     rows = [["", str(seed), *cells] for seed, *cells in zip(report.seeds, *columns, strict=True)]
     rows[0][0] = visible(name)
     if name != report.baseline:
-        rows.append(["", "diff", *(_difference(report, name, metric) for metric in METRICS)])
+        rows.append(["", "diff", *(_difference(report, name, metric) for metric in metrics)])
     return rows
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from hornbeam import Completion, Step
-from hornbeam.report._checks import brief
+from hornbeam._args.scalars import brief
 
 Fate = Literal["winner", "returned", "pruned"]
 
