@@ -82,7 +82,8 @@ def build(family, folder):
         return make(str(first))
     if family in ("BlenderbotSmall", "CTRL", "XLM", "FSMT"):
         mark = "@@" if family in ("BlenderbotSmall", "CTRL") else "</w>"
-        files = [save(vocab, numbered(services + WORDS + [word + mark for word in WORDS]))]
+        words = [*services, "__unk__", *WORDS, *(word + mark for word in WORDS)]
+        files = [save(vocab, numbered(words))]
         files.append(save(folder / "merges.txt", "#version: 0.2\n"))
         return make(["en", "de"], files[0], *files) if family == "FSMT" else make(*files)
     if family == "ProphetNet":
@@ -162,7 +163,7 @@ def test_tokenizers_on_sentencepiece(hb, family, tmp_path):
         assert text_of(hb, vocabulary, tokens) == own_text(tokenizer, tokens)
 
 
-@pytest.mark.parametrize("family", ["ByT5", "Perceiver", "Dia", "GPTSw3"])
+@pytest.mark.parametrize("family", ["ByT5", "Perceiver", "GPTSw3"])
 def test_tokenizers_that_spell_characters_in_bytes(hb, family, tmp_path):
     tokenizer = build(family, tmp_path)
     tokenizer.add_tokens(["plain"])

@@ -43,7 +43,7 @@ class Required:
 def _alternatives(name: str, phrase: Any, room: int) -> list[tuple[str, Any]]:
     """Each token list of a phrase, with its name for errors."""
     parts = _parts(name, phrase, room)
-    if parts and isinstance(parts[0], Iterable) and getattr(parts[0], "ndim", 1):
+    if parts and isinstance(parts[0], Iterable) and getattr(parts[0], "ndim", None) != 0:
         return [(f"{name}[{index}]", tokens) for index, tokens in enumerate(parts)]
     return [(name, phrase if isinstance(phrase, Set) else parts)]
 

@@ -26,13 +26,13 @@ _TRIAL_TOKENS = 500
 
 
 def probe_transformers(tokenizer: Any) -> Pieces:
+    # The clean-up of spaces spans tokens, and PLBart heeds only the attribute that turns it off.
+    plain = object.__new__(type(tokenizer))
+    vars(plain).update(vars(tokenizer), clean_up_tokenization_spaces=False)
     # A Marian model may write with another vocabulary than it reads.
-    writes_apart = getattr(tokenizer, "separate_vocabs", False)
-    return _probe(
-        tokenizer.target_encoder if writes_apart else tokenizer.get_vocab(),
-        partial(tokenizer.decode, skip_special_tokens=True, clean_up_tokenization_spaces=False),
-        tokenizer.encode(_TRIAL_TEXT, add_special_tokens=False),
-    )
+    vocab = plain.target_encoder if getattr(plain, "separate_vocabs", False) else plain.get_vocab()
+    trial = plain.encode(_TRIAL_TEXT, add_special_tokens=False)
+    return _probe(vocab, partial(plain.decode, skip_special_tokens=True), trial)
 
 
 def probe_tokenizers(backend: Any) -> Pieces:
@@ -62,7 +62,7 @@ def _probe(vocab: dict[Any, int], decode: Decode, trial: list[int]) -> Pieces:
 
 
 def _find_anchor(names: dict[int, Any], decode: Decode) -> tuple[int, str]:
-    """A long word is seldom part of another, and one with a unique initial cannot overlap itself."""
+    """A long word is seldom part of another. With a unique initial it cannot overlap itself."""
     for token in sorted(names, key=lambda token: -len(names[token])):
         word = decode([token])
         if word.isalpha() and word[0] not in word[1:]:
@@ -100,9 +100,10 @@ def _with_openings(
     within: list[bytes], special_ids: dict[str, list[int]], anchor: int, word: str, decode: Decode
 ) -> Pieces:
     """See what becomes of spaces at the ends of a text."""
-    if b" " not in within:  # then spaces only come between words
+    spaces = [token for token, piece in enumerate(within) if piece == b" "]
+    if not spaces:  # then they only come between words
         return trimmed(within, special_ids)
-    space = within.index(b" ")
+    space = min(spaces, key=lambda token: decode([token]))  # "▁", rather than "<0x20>"
     if decode([anchor, space]) == word:
         return trimmed(within, special_ids)
     if decode([space]):
