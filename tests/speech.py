@@ -1,5 +1,7 @@
 """Synthetic CTC output, and its exact likelihood."""
 
+import itertools
+
 import numpy as np
 
 
@@ -19,3 +21,12 @@ def exact_likelihood(logits, tokens, blank=0):
     sizes = [len(logits)], [len(tokens)]
     targets = torch.tensor([list(tokens)], dtype=torch.int64)
     return -torch.nn.functional.ctc_loss(log_probs[:, None], targets, *sizes, blank, "sum").item()
+
+
+def collapse(path, blank):
+    """The tokens of an alignment, the frames at which their runs start, and their ends."""
+    runs, end = [], 0
+    for token, run in itertools.groupby(path):
+        start, end = end, end + len(list(run))
+        runs += [(token, start, end)] * (token != blank)
+    return tuple(zip(*runs, strict=True)) or ((), (), ())

@@ -7,17 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from inputs import assert_same, rngs, score_arrays, softmax
-from speech import exact_likelihood, noisy_logits
+from speech import collapse, exact_likelihood, noisy_logits
 from tables import NEVER, log
 
-from hornbeam import NoPathError, Transcript, Word, ctc_text, ctc_words, reference
-
-
-def collapse(path, blank):
-    frames = [
-        t for t, token in enumerate(path) if token != blank and (not t or token != path[t - 1])
-    ]
-    return tuple(path[t] for t in frames), tuple(frames)
+from hornbeam import NoPathError, Transcript, reference
 
 
 def spelled(path, width):
@@ -35,19 +28,20 @@ def test_the_best_sum_beats_the_best_path(hb):
 
 
 @pytest.mark.parametrize(
-    ("path", "blank", "tokens", "frames"),
+    ("path", "blank", "tokens", "frames", "ends"),
     [
-        ([1, 1, 0, 1, 2, 2, 0], 0, [1, 1, 2], [0, 3, 4]),
-        ([2, 0, 0, 2, 0, 1], 2, [0, 0, 1], [1, 4, 5]),
-        ([2, 0, 0, 2, 0, 1], -1, [0, 0, 1], [1, 4, 5]),
-        ([0, 0, 0], 0, [], []),
-        ([], 0, [], []),
+        ([1, 1, 0, 1, 2, 2, 0], 0, [1, 1, 2], [0, 3, 4], [2, 4, 6]),
+        ([2, 0, 0, 2, 0, 1], 2, [0, 0, 1], [1, 4, 5], [3, 5, 6]),
+        ([2, 0, 0, 2, 0, 1], -1, [0, 0, 1], [1, 4, 5], [3, 5, 6]),
+        ([0, 0, 0], 0, [], [], []),
+        ([], 0, [], [], []),
     ],
 )
-def test_repeats_merge_unless_a_blank_parts_them(hb, path, blank, tokens, frames):
+def test_repeats_merge_unless_a_blank_parts_them(hb, path, blank, tokens, frames, ends):
     logits = spelled(path, 3)
     for found in hb.ctc_greedy(logits, blank=blank), *hb.ctc_beam_search(logits, 4, blank=blank):
-        assert (found.tokens, found.frames) == (tokens, frames)
+        assert (found.tokens, found.frames, found.ends) == (tokens, frames, ends)
+        assert (found.width, found.blank) == (3, blank % 3)
         assert found.score == pytest.approx(0, abs=0.002)
 
 
@@ -70,16 +64,16 @@ def test_scores_equal_the_sum_over_all_alignments(every, data, length, width):
     sums, alignments = defaultdict(lambda: NEVER), set()
     for path in itertools.product(range(width), repeat=length):
         if (score := table[range(length), path].sum()) > NEVER:
-            tokens, frames = collapse(path, blank)
+            tokens, frames, ends = collapse(path, blank)
             sums[tokens] = np.logaddexp(sums[tokens], score)
-            alignments.add((tokens, frames))
+            alignments.add((tokens, frames, ends))
     found = every.ctc_beam_search(
         scores, 10**9, blank=blank, n_best=300, prune=None, kind="log_probs"
     )
     assert len(found) == len(sums)
     assert {tuple(each.tokens): each.score for each in found} == pytest.approx(sums, rel=1e-12)
     assert found == sorted(found, key=lambda each: -each.score)
-    assert {(tuple(each.tokens), tuple(each.frames)) for each in found} <= alignments
+    assert {tuple(map(tuple, (x.tokens, x.frames, x.ends))) for x in found} <= alignments
 
 
 def test_a_prefix_that_is_pruned_and_comes_back_is_listed_once(hb):
@@ -115,7 +109,14 @@ def test_core_equals_reference_on_logits_and_probs(core, rng, labels, margin, as
         for hb in (core, reference)
     )
     assert_same(found, expected, abs=1e-12)
-    assert [each.frames for each in found] == [each.frames for each in expected]
+    assert [(x.frames, x.ends) for x in found] == [(x.frames, x.ends) for x in expected]
+
+
+def test_alignments_survive_being_collected(core):
+    log_probs = noisy_logits(np.random.default_rng(0), 1500, 6, 5) - 20
+    options = {"blank": 0, "n_best": 40, "kind": "log_probs"}
+    expected = reference.ctc_beam_search(log_probs, 40, **options)
+    assert core.ctc_beam_search(log_probs, 40, **options) == expected
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -173,27 +174,3 @@ def test_the_default_prune_finds_transcripts_as_likely_as_the_peers_do(hb, label
 def test_bad_arguments_are_named(hb, options, error, message):
     with pytest.raises(error, match=message):
         hb.ctc_beam_search(**{"logits": np.zeros((3, 4)), "k": 2, "blank": 0, **options})
-
-
-@pytest.mark.parametrize(
-    ("labels", "tokens", "text"),
-    [
-        (["<pad>", "|", "A", "B", "</s>"], [1, 2, 3, 1, 1, 2, 4], "AB A"),
-        ("_ a|", [2, 3, 1, 2], "a| a"),
-        (
-            {"▁he": 1, "llo": 2, "▁": 3, "<0xC3>": 4, "<0xA9>": 5, "<unk>": 0},
-            [1, 2, 3, 4, 5, 1],
-            "hello é he",
-        ),
-        ("_a", [], ""),
-    ],
-)
-def test_text(labels, tokens, text):
-    assert ctc_text(Transcript(tokens, 0, list(range(len(tokens)))), labels) == text
-
-
-def test_words_run_from_their_first_frame_through_their_last():
-    transcript = Transcript([2, 3, 1, 2], 0, [2, 5, 7, 10])
-    assert ctc_words(transcript, "_|AB", 0.5) == [Word("AB", 1, 3), Word("A", 5, 5.5)]
-    with pytest.raises(ValueError, match=r"tokens\[1\] must be from 0 to 2, got 3"):
-        ctc_text(transcript, "_|A")

@@ -1,15 +1,51 @@
-"""Decoding for speech and OCR models that were trained with CTC."""
+"""Searches for the tokens that a CTC model spells."""
 
-from typing import Any
+from typing import Any, overload
 
 from hornbeam._args.ctc import DEFAULT_PRUNE, check_ctc
-from hornbeam._args.scores import Kind
+from hornbeam._args.scores import Batch, Kind, Matrix
 from hornbeam._core.ctc.beam import CtcBeam
 from hornbeam._core.ctc.greedy import CtcGreedy
 from hornbeam._results import Transcript
 from hornbeam._workers import solve_batch
 
 
+@overload
+def ctc_beam_search(
+    logits: Matrix,
+    k: int,
+    *,
+    blank: int,
+    n_best: int = ...,
+    prune: float | None = ...,
+    kind: Kind | None = ...,
+    lengths: None = ...,
+    workers: int = ...,
+) -> list[Transcript]: ...
+@overload
+def ctc_beam_search(
+    logits: Batch,
+    k: int,
+    *,
+    blank: int,
+    n_best: int = ...,
+    prune: float | None = ...,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    workers: int = ...,
+) -> list[list[Transcript]]: ...
+@overload
+def ctc_beam_search(
+    logits: object,
+    k: int,
+    *,
+    blank: int,
+    n_best: int = ...,
+    prune: float | None = ...,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    workers: int = ...,
+) -> Any: ...
 def ctc_beam_search(
     logits: Any,
     k: int,
@@ -20,10 +56,10 @@ def ctc_beam_search(
     kind: Kind | None = None,
     lengths: Any = None,
     workers: int = 1,
-) -> Any:
+) -> list[Transcript] | list[list[Transcript]]:
     """Return the likeliest transcripts, each scored by the sum over its alignments that were kept.
 
-    There is no language model and no boosting of hotwords.
+    For a language model or hotwords, use `CtcDecoder`.
 
     Args:
         logits: `[T, V]` scores, or a batch: `[B, T, V]`, or a list of `[T, V]`.
@@ -40,13 +76,24 @@ def ctc_beam_search(
         A list of `Transcript`, best first, or for a batch one such list for each item.
     """
     scores, options = check_ctc(logits, k, blank, n_best, prune, kind, lengths)
-    row_work = 100 + scores.width / 4 + 10 * options.k
-    return solve_batch(scores, workers, row_work, lambda: CtcBeam(scores, Transcript, options))
+    return solve_batch(scores, workers, lambda: CtcBeam(scores, Transcript, options))
 
 
+@overload
+def ctc_greedy(
+    logits: Matrix, *, blank: int, kind: Kind | None = ..., lengths: None = ..., workers: int = ...
+) -> Transcript: ...
+@overload
+def ctc_greedy(
+    logits: Batch, *, blank: int, kind: Kind | None = ..., lengths: Any = ..., workers: int = ...
+) -> list[Transcript]: ...
+@overload
+def ctc_greedy(
+    logits: object, *, blank: int, kind: Kind | None = ..., lengths: Any = ..., workers: int = ...
+) -> Any: ...
 def ctc_greedy(
     logits: Any, *, blank: int, kind: Kind | None = None, lengths: Any = None, workers: int = 1
-) -> Any:
+) -> Transcript | list[Transcript]:
     """Take each frame's best token, merge repeats and drop blanks.
 
     The arguments are those of `ctc_beam_search`.
@@ -58,7 +105,4 @@ def ctc_greedy(
         NoPathError: A frame has no possible token.
     """
     scores, options = check_ctc(logits, 1, blank, 1, None, kind, lengths)
-    row_work = 50 + scores.width / 4
-    return solve_batch(
-        scores, workers, row_work, lambda: CtcGreedy(scores, Transcript, options.blank)
-    )
+    return solve_batch(scores, workers, lambda: CtcGreedy(scores, Transcript, options.blank))

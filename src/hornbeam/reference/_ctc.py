@@ -1,18 +1,19 @@
 """CTC decoding with every extension of every prefix scored."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
 from hornbeam._args.arrays import Floats
 from hornbeam._args.ctc import DEFAULT_PRUNE, CtcOptions, check_ctc
-from hornbeam._args.scores import Kind, Scores
+from hornbeam._args.scores import Batch, Kind, Matrix, Scores
 from hornbeam._results import Transcript
 from hornbeam.reference._matrix import best_path
 from hornbeam.reference._ranking import best_extensions
 from hornbeam.reference._rows import each_item, log_probs, read
 
-Alignment = tuple[Any, ...]  # (the alignment before, token, frame), or empty
+Alignment = tuple[Any, ...]  # (the runs before, token or blank, its first frame), or empty
+Runs = tuple[list[int], list[int], list[int]]
 
 
 class _Prefix(NamedTuple):
@@ -25,13 +26,56 @@ class _Prefix(NamedTuple):
     by_token: Alignment
 
     @property
+    def total(self) -> float:
+        return float(np.logaddexp(self.in_blank, self.in_token))
+
+    @property
     def likely(self) -> Alignment:
         return self.by_token if self.in_token > self.in_blank else self.by_blank
 
     def followed_by(self, token: int, frame: int) -> Alignment:
         return self.by_blank if token == self.last else self.likely, token, frame
 
+    def through_blank(self, blank: int, frame: int) -> Alignment:
+        return (self.by_token, blank, frame) if self.in_token > self.in_blank else self.by_blank
 
+
+@overload
+def ctc_beam_search(
+    logits: Matrix,
+    k: int,
+    *,
+    blank: int,
+    n_best: int = ...,
+    prune: float | None = ...,
+    kind: Kind | None = ...,
+    lengths: None = ...,
+    workers: int = ...,
+) -> list[Transcript]: ...
+@overload
+def ctc_beam_search(
+    logits: Batch,
+    k: int,
+    *,
+    blank: int,
+    n_best: int = ...,
+    prune: float | None = ...,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    workers: int = ...,
+) -> list[list[Transcript]]: ...
+@overload
+def ctc_beam_search(
+    logits: object,
+    k: int,
+    *,
+    blank: int,
+    n_best: int = ...,
+    prune: float | None = ...,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    workers: int = ...,
+) -> Any: ...
 def ctc_beam_search(
     logits: Any,
     k: int,
@@ -42,15 +86,27 @@ def ctc_beam_search(
     kind: Kind | None = None,
     lengths: Any = None,
     workers: int = 1,
-) -> Any:
+) -> list[Transcript] | list[list[Transcript]]:
     """The twin of `hornbeam.ctc_beam_search`."""
     scores, options = check_ctc(logits, k, blank, n_best, prune, kind, lengths)
     return each_item(scores, workers, lambda item: _search(scores, item, options))
 
 
+@overload
+def ctc_greedy(
+    logits: Matrix, *, blank: int, kind: Kind | None = ..., lengths: None = ..., workers: int = ...
+) -> Transcript: ...
+@overload
+def ctc_greedy(
+    logits: Batch, *, blank: int, kind: Kind | None = ..., lengths: Any = ..., workers: int = ...
+) -> list[Transcript]: ...
+@overload
+def ctc_greedy(
+    logits: object, *, blank: int, kind: Kind | None = ..., lengths: Any = ..., workers: int = ...
+) -> Any: ...
 def ctc_greedy(
     logits: Any, *, blank: int, kind: Kind | None = None, lengths: Any = None, workers: int = 1
-) -> Any:
+) -> Transcript | list[Transcript]:
     """The twin of `hornbeam.ctc_greedy`."""
     scores, options = check_ctc(logits, 1, blank, 1, None, kind, lengths)
 
@@ -59,7 +115,9 @@ def ctc_greedy(
         tokens, score = best_path(scores, item, values)
         path, blank = np.array(tokens, np.int64), options.blank % max(1, values.shape[1])
         frames = np.flatnonzero((np.diff(path, prepend=blank) != 0) & (path != blank))
-        return Transcript(path[frames].tolist(), score, frames.tolist())
+        ends = np.flatnonzero((np.diff(path, append=blank) != 0) & (path != blank)) + 1
+        runs = path[frames].tolist(), frames.tolist(), ends.tolist()
+        return _transcript(runs, score, values, blank)
 
     return each_item(scores, workers, solve)
 
@@ -72,7 +130,11 @@ def _search(scores: Scores, item: int, options: CtcOptions) -> list[Transcript]:
         if beam:
             row = np.where(row >= row.max() - options.prune, row, -np.inf)
             beam = _advance(beam, frame, row, values[frame], names, options)
-    return list(map(_transcript, beam[: options.n_best]))
+    blank = options.blank % max(1, values.shape[1])
+    return [
+        _transcript(read_runs(prefix.likely, len(values), blank), prefix.total, values, blank)
+        for prefix in beam[: options.n_best]
+    ]
 
 
 def _advance(
@@ -117,7 +179,7 @@ def _advance(
                     old.last,
                     in_blank[rank],
                     in_token[rank],
-                    old.likely,
+                    old.through_blank(blank, frame),
                     by_token,
                 )
             )
@@ -130,11 +192,20 @@ def _advance(
     return after
 
 
-def _transcript(prefix: _Prefix) -> Transcript:
-    alignment, tokens, frames = prefix.likely, [], []
+def read_runs(alignment: Alignment, end: int, blank: int) -> Runs:
+    """Return the tokens of an alignment that stops at `end`, their frames and their ends."""
+    tokens, frames, ends = [], [], []
     while alignment:
         alignment, token, frame = alignment
-        tokens.append(token)
-        frames.append(frame)
-    score = float(np.logaddexp(prefix.in_blank, prefix.in_token))
-    return Transcript(tokens[::-1], score, frames[::-1])
+        if token != blank:
+            tokens.append(token)
+            frames.append(frame)
+            ends.append(end)
+        end = frame
+    return tokens[::-1], frames[::-1], ends[::-1]
+
+
+def _transcript(runs: Runs, score: float, values: Floats, blank: int) -> Transcript:
+    (tokens, frames, ends), width = runs, values.shape[1]
+    columns = {"width": width, "blank": blank} if width else {}
+    return Transcript(tokens, score, frames, ends, None, **columns)

@@ -1,13 +1,18 @@
-from typing import final
+from collections.abc import Callable
+from typing import Any, final
 
 from hornbeam._args.ctc import CtcOptions
 from hornbeam._args.scores import Scores
 from hornbeam._core.base.worker import Worker
-from hornbeam._results import Transcript
+from hornbeam._core.ctc.scorer import Scorer
 
 @final
 class CtcBeam(Worker):
     def __init__(
-        self, scores: Scores, result_type: type[Transcript], options: CtcOptions
+        self,
+        scores: Scores,
+        make_result: Callable[..., Any],
+        options: CtcOptions,
+        scorer: Scorer | None = None,
     ) -> None: ...
-    def solve(self, item: int) -> list[Transcript]: ...
+    def solve(self, item: int) -> list[Any]: ...

@@ -1,324 +1,411 @@
-"""CTC prefix beam search (Hannun et al., 2014).
+"""CTC prefix beam search (Hannun et al., 2014), as begin, feed and finish.
 
-A prefix is known by a 128-bit fingerprint of its tokens, so one that is pruned and comes back is
-still recognised as the parent of its children. The history holds alignments rather than prefixes:
-a node is a token starting at a frame, which can be told from the node's place.
+Without a scorer, a prefix is a list of tokens. With one it is a text and its last token, and is
+ranked by its log-probability plus the scorer's outlook.
 """
 
 cimport cython
-from libc.math cimport INFINITY, exp, log1p
-from libc.stdint cimport int32_t, uint64_t
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from hornbeam._core.search.heap cimport Candidate, Heap, beats, merge, offer, sort
-from hornbeam._core.search.history cimport START, History
-from hornbeam._core.base.hashing cimport split_mix
 from hornbeam._core.base.ranker cimport Ranker
-from hornbeam._core.base.results cimport list_of
-from hornbeam._core.base.rows cimport PROBS, Rows
-from hornbeam._core.base.bisect cimport place_of
-from hornbeam._core.base.worker cimport Worker
+from hornbeam._core.base.rows cimport Rows
+from hornbeam._core.ctc.alignments cimport START
+from hornbeam._core.ctc.frame cimport Emission
+from hornbeam._core.ctc.prefix cimport (
+    NONE,
+    Fingerprint,
+    Mass,
+    add,
+    extendable,
+    followed_by,
+    is_same,
+    no_mass,
+    scaled,
+    sum_up,
+)
+from hornbeam._core.ctc.recombination cimport recombine
+from hornbeam._core.search.heap cimport beats, merge, offer, sort
 
 cdef enum:
-    NONE = -1
     SHORT_RUN = 128  # a run this many times shorter than the ranking waits for more to merge
-
-cdef struct Fingerprint:
-    uint64_t low, high
-
-# Some alignments of a prefix: their summed log-probability, and the node of a likely one.
-cdef struct Mass:
-    double log_prob
-    int32_t node
-    bint starts_now  # the last token has yet to be appended to that node
-
-cdef struct Endings:
-    Mass in_blank, in_token
-
-cdef struct Prefix:
-    Fingerprint own, of_parent
-    Mass in_blank, in_token  # by what the alignments end in
-    double total
-    int32_t last
-    int32_t parent  # its rank in the beam, for one frame
-    bint has_child  # in the beam
-
-
-cdef inline Fingerprint followed_by(Fingerprint before, int32_t token) noexcept nogil:
-    return Fingerprint(split_mix(before.low, token), split_mix(before.high, before.low + token))
-
-
-cdef inline double log_add(double a, double b) noexcept nogil:
-    cdef double high = max(a, b), low = min(a, b)
-    return high if low == -INFINITY else high + log1p(exp(low - high))
-
-
-cdef inline int32_t likely_node(const Prefix* prefix) noexcept nogil:
-    if prefix.in_token.log_prob > prefix.in_blank.log_prob:
-        return prefix.in_token.node
-    return prefix.in_blank.node
-
-
-cdef inline Mass extension(const Prefix* prefix, int32_t token, double log_prob) noexcept nogil:
-    """What passes from a prefix to the one that is longer by `token`.
-
-    All mass that enters a prefix comes through here, so this is where a prefix scorer would add its
-    term. The bound in `offer_extensions` holds as long as that term is at most 0.
-    """
-    if token == prefix.last:  # without a blank between them, the two would merge
-        return Mass(prefix.in_blank.log_prob + log_prob, prefix.in_blank.node, True)
-    return Mass(prefix.total + log_prob, likely_node(prefix), True)
+    PLACES_EACH = 4  # in a hash table, for each prefix; at least, and less than twice that
 
 
 @cython.final
 cdef class CtcBeam(Worker):
-    cdef object result_type
-    cdef Py_ssize_t k, n_best, given_blank, blank, size, places
-    cdef double prune
-    cdef double least  # the lowest log-probability that counts in this frame
-    cdef double faint  # values below it are surely pruned, so they need no logarithm
-    cdef double to_faint  # from a frame's peak: a term, or for probabilities a factor
-    cdef double of_blank, of_token
-    cdef double best  # of this frame's candidates so far
-    cdef Prefix* prefixes  # the memory of the next two
-    cdef Prefix* beam
-    cdef Prefix* spare
-    cdef Endings* stayed  # of each prefix of the beam after this frame, if it gains no token
-    cdef int32_t* index  # an open hash table of the beam
-    # Each token offers a run of candidates that is nearly in order, so those are merged.
-    cdef Heap ranking, offers
-    cdef Candidate* candidates  # their memory
-    cdef History history
-    cdef int32_t* first_nodes  # by frame
-    cdef int32_t* frames
+    """`make_result` is given tokens, score, frames and ends, and then what is known besides."""
 
-    def __init__(self, scores, result_type, options):
-        self.rows, self.ranker, self.history = Rows(scores), Ranker(), History()
+    def __init__(self, scores, make_result, options, Scorer scorer=None):
+        self.rows, self.ranker, self.alignments = Rows(scores), Ranker(), Alignments()
         self.k, self.n_best, self.given_blank, self.prune = options
-        self.result_type = result_type
-        self.to_faint = -1.001 * self.prune - 0.001  # a little further, so no rounding matters
-        if self.rows.kind == PROBS:
-            self.to_faint = exp(self.to_faint)
-        self.reserve(&self.prefixes, 2 * self.k * sizeof(Prefix))
-        self.beam, self.spare = self.prefixes, self.prefixes + self.k
-        self.reserve(&self.stayed, self.k * sizeof(Endings))
-        self.reserve(&self.index, 16 * self.k * sizeof(int32_t))
-        self.reserve(&self.candidates, 2 * self.k * sizeof(Candidate))
+        self.make_result, self.scorer = make_result, scorer
+        self.drops_beaten = self.n_best == 1 and self.prune < INFINITY
+        self.frame = Frame(self.ranker, self.prune, scorer is not None and scorer.forbids)
+        cdef Py_ssize_t room = self.k + SPARED
+        cdef Py_ssize_t state_size = 0 if scorer is None else scorer.state_size
+        self.reserve(&self.prefixes, 2 * room * sizeof(Prefix))
+        self.reserve(&self.states, (2 * room + 1) * state_size)
+        self.reserve(&self.stayed, room * sizeof(Endings))
+        self.reserve(&self.by_text, 4 * PLACES_EACH * room * sizeof(int32_t))
+        self.reserve(&self.candidates, 2 * room * sizeof(Candidate))
+        self.beam = Beam(self.prefixes, self.states, 0, 0)
+        self.spare = Beam(self.prefixes + room, self.states + room * state_size, 0, 0)
+        self.trial = <State*>(self.states + 2 * room * state_size)
         self.ranking = Heap(self.candidates, 0, self.k)
-        self.offers = Heap(self.candidates + self.k, 0, self.k)
+        self.offers = Heap(self.candidates + room, 0, self.k)
 
     def solve(self, Py_ssize_t item):
         self.rows.open(item)
-        self.blank = self.rows.column(self.given_blank)
-        self.run(self.rows.length * (100 + 0.25 * self.rows.width + 10 * self.k))
-        return [self.transcript(&self.beam[rank]) for rank in range(min(self.size, self.n_best))]
+        self.begin()
+        self.feed()
+        return self.finish()
 
-    cdef transcript(self, const Prefix* prefix):
-        cdef int32_t node = likely_node(prefix)
-        cdef Py_ssize_t first = self.rows.length, frame = self.rows.length
-        while node != START:
-            first -= 1
-            frame = place_of(self.first_nodes, frame, node)
-            self.frames[first] = <int32_t>frame
-            node = self.history.nodes[node].parent
-            self.spend(50)
-        cdef Py_ssize_t length = self.rows.length - first
-        tokens = self.history.paths(likely_node(prefix), 1, length)[0]
-        return self.result_type(tokens, prefix.total, list_of(self.frames + first, length))
+    cdef void begin(self) noexcept nogil:
+        cdef Prefix* empty = self.beam.prefixes
+        memset(empty, 0, sizeof(Prefix))
+        empty.mass = Endings(Mass(0, 0, START), no_mass(), Mass(0, 0, START))
+        empty.own, empty.last = Fingerprint(1, 1), NONE
+        if self.scorer is not None:
+            empty.state = <State*>self.beam.states
+            self.scorer.start(empty.state)
+            empty.own, empty.outlook = empty.state.text, empty.state.outlook
+        self.beam.size, self.beam.frames = 1, 0
+        self.alignments.clear()
+
+    cdef int feed(self) except -1:
+        """Go on through the item that `rows` is open at."""
+        self.frame.blank = <int32_t>self.rows.column(self.given_blank)
+        return self.run(self.estimate_work())
+
+    cdef double estimate_work(self) noexcept:
+        return self.rows.length * (100 + 0.25 * self.rows.width + 10 * self.k)
 
     cdef int search(self) except -1 nogil:
-        cdef Py_ssize_t frame
-        self.start()
-        for frame in range(self.rows.length):
-            self.first_nodes[frame] = <int32_t>self.history.size
-            self.read(frame)
-            self.spend(50 * self.size)
-            if not self.size:
-                continue  # the rest is still checked
-            self.open_frame()
-            if self.next_token():
-                self.expand()
-                self.advance()
-            else:
-                self.pass_blank()
+        cdef Py_ssize_t row
+        for row in range(self.rows.length):
+            self.read(row)
+            if self.beam.size:  # if not, the rest is still checked
+                step(self)
+            self.beam.frames += 1
         return 0
 
-    cdef int start(self) except -1 nogil:
-        self.reserve(&self.first_nodes, self.rows.length * sizeof(int32_t))
-        self.reserve(&self.frames, self.rows.length * sizeof(int32_t))
-        memset(self.beam, 0, sizeof(Prefix))
-        self.beam.in_blank = Mass(0, START, False)
-        self.beam.in_token = Mass(-INFINITY, START, False)
-        self.beam.own, self.beam.last = Fingerprint(1, 1), NONE
-        self.size, self.history.size = 1, 0
-        return 0
-
-    cdef inline void open_frame(self) noexcept nogil:
-        cdef double peak = self.ranker.descend(NULL)
-        self.least = self.ranker.log_prob(peak) - self.prune
-        self.faint = peak * self.to_faint if self.rows.kind == PROBS else peak + self.to_faint
-        self.of_blank = self.counted(self.ranker.value_of(self.blank))
-
-    cdef inline double counted(self, double value) noexcept nogil:
-        """A value's log-probability, or -inf if it is pruned."""
-        cdef double log_prob = -INFINITY if value < self.faint else self.ranker.log_prob(value)
-        return log_prob if log_prob >= self.least else -INFINITY
-
-    cdef bint next_token(self) noexcept nogil:
-        """Move the ranker to the next token that counts and is not the blank."""
-        while self.ranker.upcoming() >= self.faint and self.ranker.next():
-            if self.ranker.token != self.blank:
-                self.of_token = self.counted(self.ranker.value)
-                return self.of_token > -INFINITY
-        return False
-
-    cdef void pass_blank(self) noexcept nogil:
-        """Most frames offer nothing but the blank, which leaves the beam in order."""
-        cdef Prefix* prefix
+    cdef list finish(self):
         cdef Py_ssize_t rank
-        for rank in range(self.size):
-            prefix = &self.beam[rank]
-            prefix.total += self.of_blank
-            prefix.in_blank = Mass(prefix.total, likely_node(prefix), False)
-            prefix.in_token.log_prob = -INFINITY
-        self.best = self.beam[0].total
-        while self.size and not self.is_within_margin(self.beam[self.size - 1].total):
-            self.size -= 1
-
-    cdef inline bint is_within_margin(self, double total) noexcept nogil:
-        return total >= self.best - self.prune and total > -INFINITY
-
-    cdef int expand(self) except -1 nogil:
-        """Rank the best prefixes after this frame."""
-        self.ranking.size, self.best = 0, -INFINITY
-        self.link_parents()
-        self.offer_stays()
-        while self.offer_extensions() and self.next_token():
-            self.spend(50 + 20 * self.size)
-        self.end_run()
-        return 0
-
-    cdef void link_parents(self) noexcept nogil:
-        cdef int32_t rank, parent
-        self.places = 4
-        while self.places < 8 * self.size:
-            self.places *= 2
-        memset(self.index, NONE, self.places * sizeof(int32_t))
-        for rank in range(<int32_t>self.size):
-            self.place_for(self.beam[rank].own)[0] = rank
-            self.beam[rank].has_child = False
-        for rank in range(<int32_t>self.size):
-            self.beam[rank].parent = parent = self.place_for(self.beam[rank].of_parent)[0]
-            if parent != NONE:
-                self.beam[parent].has_child = True
-
-    cdef inline int32_t* place_for(self, Fingerprint wanted) noexcept nogil:
-        cdef Py_ssize_t place = wanted.low & (self.places - 1)
-        cdef const Fingerprint* found
-        while self.index[place] != NONE:
-            found = &self.beam[self.index[place]].own
-            if found.low == wanted.low and found.high == wanted.high:
-                break
-            place = (place + 1) & (self.places - 1)
-        return &self.index[place]
-
-    cdef inline bint holds_child(self, const Prefix* prefix, int32_t token) noexcept nogil:
-        return prefix.has_child and self.place_for(followed_by(prefix.own, token))[0] != NONE
-
-    cdef void offer_stays(self) noexcept nogil:
-        """A prefix stays through a blank or its last token, and gains what its parent passes on."""
-        cdef double of_last = -INFINITY, summed
-        cdef int32_t rank, last = NONE
-        cdef const Prefix* prefix
-        cdef Endings* stay
-        cdef Mass gained
-        for rank in range(<int32_t>self.size):
-            prefix, stay = &self.beam[rank], &self.stayed[rank]
-            if prefix.last != last:
-                last = prefix.last
-                of_last = -INFINITY if last == NONE else self.counted(self.ranker.value_of(last))
-            stay.in_blank = Mass(prefix.total + self.of_blank, likely_node(prefix), False)
-            stay.in_token = Mass(prefix.in_token.log_prob + of_last, prefix.in_token.node, False)
-            if prefix.parent != NONE and of_last > -INFINITY:
-                gained = extension(&self.beam[prefix.parent], last, of_last)
-                summed = log_add(stay.in_token.log_prob, gained.log_prob)
-                if gained.log_prob > stay.in_token.log_prob:
-                    stay.in_token = gained
-                stay.in_token.log_prob = summed
-        for rank in range(<int32_t>self.size):
-            stay = &self.stayed[rank]
-            summed = log_add(stay.in_blank.log_prob, stay.in_token.log_prob)
-            self.consider(Candidate(summed, INFINITY, 0, 0, rank, NONE))
-        self.end_run()
-
-    cdef bint offer_extensions(self) noexcept nogil:
-        """Extend prefixes by the ranker's token. Return False if not even the best one could be."""
-        cdef int32_t rank, token = self.ranker.token
-        cdef double log_prob = self.of_token
-        cdef Candidate next = Candidate(0, self.ranker.value, 0, log_prob, 0, token)
-        cdef bint hopeful = False
-        for rank in range(<int32_t>self.size):
-            next.parent, next.score = rank, self.beam[rank].total + log_prob
-            if not self.could_enter(&next):
-                break
-            hopeful = True
-            if not self.holds_child(&self.beam[rank], token):  # which has had this already
-                next.score = extension(&self.beam[rank], token, log_prob).log_prob
-                self.consider(next)
-        if self.offers.size * SHORT_RUN > self.ranking.size:
-            self.end_run()
-        return hopeful
-
-    cdef inline bint could_enter(self, const Candidate* candidate) noexcept nogil:
-        return self.is_within_margin(candidate.score) and (
-            self.ranking.size < self.ranking.capacity
-            or beats(candidate, &self.ranking.items[self.ranking.size - 1])
-        )
-
-    cdef inline void consider(self, Candidate candidate) noexcept nogil:
-        if self.could_enter(&candidate):
-            self.best = max(self.best, candidate.score)
-            offer(&self.offers, &candidate)
-
-    cdef inline void end_run(self) noexcept nogil:
-        sort(&self.offers)
-        if self.ranking.size:
-            merge(&self.ranking, &self.offers)
-        else:
-            self.ranking, self.offers = self.offers, self.ranking
-        self.offers.size = 0
-
-    cdef int advance(self) except -1 nogil:
-        """Make the ranked candidates the beam."""
-        cdef const Candidate* pick
         cdef Prefix* prefix
-        self.history.make_room(self.ranking.size)
-        self.size = 0
-        while self.size < self.ranking.size:
-            pick, prefix = &self.ranking.items[self.size], &self.spare[self.size]
-            if not self.is_within_margin(pick.score):
-                break
-            if pick.token == NONE:
-                keep(prefix, &self.beam[pick.parent], &self.stayed[pick.parent], pick.score)
-            else:
-                extend(prefix, &self.beam[pick.parent], pick)
-            if prefix.in_token.starts_now:
-                prefix.in_token.node = self.history.append(prefix.in_token.node, prefix.last)
-                prefix.in_token.starts_now = False
-            self.size += 1
-        self.beam, self.spare = self.spare, self.beam
+        cdef Candidate candidate
+        if self.scorer is not None:
+            end_texts(self)
+        self.ranking.size = 0
+        for rank in range(self.beam.size):
+            prefix = &self.beam.prefixes[rank]
+            candidate = Candidate(score_of(prefix), 0, 0, 0, <int32_t>rank, NONE)
+            if candidate.score > -INFINITY:
+                offer(&self.ranking, &candidate)
+        sort(&self.ranking)
+        return [
+            result(self, &self.beam.prefixes[self.ranking.items[rank].parent])
+            for rank in range(min(self.ranking.size, self.n_best))
+        ]
+
+
+cdef result(CtcBeam self, const Prefix* prefix):
+    cdef Mass total = prefix.mass.total
+    tokens, frames, ends = self.alignments.read(total.run, self.beam.frames, self.frame.blank)
+    self.spend(200 * len(tokens))
+    if self.scorer is not None:
+        besides = self.scorer.describe(prefix.state)
+    else:  # the `[]` of a ragged batch has no columns to check labels against
+        besides = (None, self.rows.width, self.frame.blank) if self.rows.width else ()
+    return self.make_result(tokens, total.log_prob, frames, ends, *besides)
+
+
+cdef void end_texts(CtcBeam self) noexcept nogil:
+    """Score each prefix as a whole text, and sum those that are then the same."""
+    cdef Py_ssize_t rank
+    cdef Prefix* prefix
+    for rank in range(self.beam.size):
+        prefix = &self.beam.prefixes[rank]
+        self.scorer.finish(prefix.state)
+        prefix.own, prefix.outlook = prefix.state.text, prefix.state.outlook
+        prefix.mass.in_blank, prefix.mass.in_token = prefix.mass.total, no_mass()
+    merge_prefixes(self, False)
+
+
+cdef inline double score_of(const Prefix* prefix) noexcept nogil:
+    return prefix.mass.total.log_prob + prefix.outlook
+
+
+cdef inline int step(CtcBeam self) except -1 nogil:
+    if self.alignments.size > self.alignments.crowded:
+        collect_alignments(self)
+    self.alignments.make_room(2 * self.beam.size + self.k + SPARED)
+    self.spend(50 * self.beam.size)
+    self.frame.open()
+    if not self.frame.next():
+        pass_blank(self)
         return 0
+    self.ranking.size, self.best, self.floor = 0, -INFINITY, -DBL_MAX
+    self.surest.score = self.finisher.score = -INFINITY
+    offer_stays(self)
+    while offer_extensions(self) and self.frame.next():
+        self.spend(50 + 20 * self.beam.size)
+    end_run(self)
+    advance(self)
+    if self.scorer is not None:
+        merge_prefixes(self, self.drops_beaten)
+    return 0
 
 
-cdef inline void keep(
-    Prefix* prefix, const Prefix* before, const Endings* endings, double total
+cdef void pass_blank(CtcBeam self) noexcept nogil:
+    """Many frames offer nothing but the blank, which leaves the beam in order."""
+    cdef Prefix* prefixes = self.beam.prefixes
+    cdef Py_ssize_t rank, size = self.beam.size
+    cdef Endings* mass
+    for rank in range(size):
+        mass = &prefixes[rank].mass
+        mass.total = through_blank(self, mass)
+        mass.in_blank, mass.in_token = mass.total, no_mass()
+    cdef double floor = -DBL_MAX
+    if self.scorer is None:  # rounding may have moved the margin
+        floor = max(floor, score_of(prefixes) - self.prune)
+    while size and score_of(&prefixes[size - 1]) < floor:
+        size -= 1
+    self.beam.size = size
+
+
+cdef inline Mass through_blank(CtcBeam self, const Endings* before) noexcept nogil:
+    cdef Mass mass = scaled(&before.total, self.frame.of_blank)
+    if mass.run != before.in_blank.run:
+        mass.run = self.alignments.append(mass.run, self.frame.blank, self.beam.frames)
+    return mass
+
+
+cdef inline Mass through_token(
+    CtcBeam self, const Prefix* parent, int32_t token, double log_prob
 ) noexcept nogil:
-    prefix.own, prefix.of_parent, prefix.last = before.own, before.of_parent, before.last
-    prefix.in_blank, prefix.in_token, prefix.total = endings.in_blank, endings.in_token, total
+    cdef Mass mass = scaled(extendable(parent, token), log_prob)
+    mass.run = self.alignments.append(mass.run, token, self.beam.frames)
+    return mass
 
 
-cdef inline void extend(Prefix* child, const Prefix* parent, const Candidate* pick) noexcept nogil:
-    child.of_parent, child.last, child.total = parent.own, pick.token, pick.score
-    child.own = followed_by(parent.own, pick.token)
-    child.in_blank = Mass(-INFINITY, START, False)
-    child.in_token = extension(parent, pick.token, pick.log_prob)
+cdef void offer_stays(CtcBeam self) noexcept nogil:
+    """A prefix stays through a blank or its last token, and gains what its parent passes on."""
+    cdef bint is_scored = self.scorer is not None, has_blank = self.frame.of_blank > -INFINITY
+    cdef Candidate next = Candidate(0, INFINITY, 0, 0, 0, NONE)  # staying wins a tie
+    cdef double of_last
+    cdef int32_t rank
+    cdef Prefix* prefix
+    cdef Endings* stay
+    self.places = 0
+    for rank in range(<int32_t>self.beam.size):
+        prefix, stay = &self.beam.prefixes[rank], &self.stayed[rank]
+        prefix.passed = NONE
+        of_last = -INFINITY if prefix.last == NONE else self.frame.of_token(prefix.last)
+        if not has_blank and of_last == -INFINITY:
+            continue
+        stay.in_blank = through_blank(self, &prefix.mass) if has_blank else no_mass()
+        if of_last == -INFINITY:
+            stay.in_token, stay.total = no_mass(), stay.in_blank
+        else:
+            stay.in_token = scaled(&prefix.mass.in_token, of_last)
+            inherit(self, rank, of_last)
+            sum_up(stay, is_scored)
+        next.parent, next.total = rank, stay.total.log_prob
+        next.score = next.total + prefix.outlook
+        consider(self, next, prefix.state)
+    end_run(self)
+
+
+cdef inline void inherit(CtcBeam self, int32_t rank, double of_last) noexcept nogil:
+    cdef Prefix* prefixes = self.beam.prefixes
+    cdef Prefix* heir = &prefixes[rank]
+    cdef Py_ssize_t other
+    if not self.places:
+        clear_tables(self)
+        for other in range(self.beam.size - 1, -1, -1):
+            place_for(self, &prefixes[other].own)[0] = <int32_t>other
+    heir.parent = place_for(self, &heir.of_parent)[0]
+    if heir.parent == NONE:
+        return
+    cdef Mass gained = through_token(self, &prefixes[heir.parent], heir.last, of_last)
+    add(&self.stayed[rank].in_token, &gained, self.scorer is not None)
+    heir.next_heir, first_heir(self, heir.last)[0] = first_heir(self, heir.last)[0], rank
+
+
+cdef inline void clear_tables(CtcBeam self) noexcept nogil:
+    cdef Py_ssize_t places = PLACES_EACH
+    while places < PLACES_EACH * self.beam.size:
+        places *= 2
+    memset(self.by_text, NONE, 2 * places * sizeof(int32_t))
+    self.places, self.heirs = places, self.by_text + places
+
+
+cdef inline int32_t* place_for(CtcBeam self, const Fingerprint* wanted) noexcept nogil:
+    cdef Py_ssize_t mask = self.places - 1, place = wanted.low & mask
+    cdef int32_t* ranks = self.by_text
+    while ranks[place] != NONE and not is_same(&self.beam.prefixes[ranks[place]].own, wanted):
+        place = (place + 1) & mask
+    return &ranks[place]
+
+
+cdef inline int32_t* first_heir(CtcBeam self, int32_t token) noexcept nogil:
+    return &self.heirs[token & (self.places - 1)]
+
+
+cdef bint offer_extensions(CtcBeam self) noexcept nogil:
+    """Extend prefixes by the frame's token at hand. Return False if no later token could matter."""
+    cdef Emission emission = self.frame.at_hand
+    cdef Prefix* prefixes = self.beam.prefixes
+    cdef int32_t rank, token = emission.token
+    cdef Candidate next = Candidate(0, emission.value, 0, emission.log_prob, 0, token)
+    cdef double rise = 0, most_rise = 0
+    cdef Prefix* prefix
+    if self.scorer is not None:
+        rise, most_rise = self.scorer.rise(token), self.scorer.most_rise
+    next.score = score_of(prefixes) + emission.log_prob + most_rise
+    if not could_enter(self, &next):
+        return False
+    rank = first_heir(self, token)[0] if self.places else NONE
+    while rank != NONE:
+        if prefixes[rank].last == token:
+            prefixes[prefixes[rank].parent].passed = token
+        rank = prefixes[rank].next_heir
+
+    for rank in range(<int32_t>self.beam.size):
+        prefix = &prefixes[rank]
+        next.parent, next.score = rank, score_of(prefix) + emission.log_prob + rise
+        if not could_enter(self, &next):
+            break
+        if prefix.passed != token:
+            next.score = next.total = extendable(prefix, token).log_prob + emission.log_prob
+            if self.scorer is not None and next.total > -INFINITY:
+                self.scorer.extend(prefix.state, token, self.trial)
+                next.score += self.trial.outlook
+            if next.score > -INFINITY:
+                consider(self, next, self.trial)
+    if self.offers.size * SHORT_RUN > self.ranking.size:
+        end_run(self)
+    return True
+
+
+cdef inline bint could_enter(CtcBeam self, const Candidate* candidate) noexcept nogil:
+    if candidate.score != self.floor:
+        return candidate.score > self.floor
+    return self.ranking.size < self.k or beats(candidate, &self.ranking.items[self.k - 1])
+
+
+cdef inline void consider(CtcBeam self, Candidate candidate, const State* state) noexcept nogil:
+    cdef double sure = candidate.score
+    if self.scorer is not None:
+        sure = candidate.total + state.sure
+        if self.scorer.forbids and state.can_end and candidate.score > self.finisher.score:
+            self.finisher = candidate
+    if candidate.score >= self.floor:
+        if sure > self.best:
+            self.best, self.floor, self.surest = sure, max(self.floor, sure - self.prune), candidate
+        offer(&self.offers, &candidate)
+
+
+cdef inline void end_run(CtcBeam self) noexcept nogil:
+    if not self.offers.size:
+        return
+    sort(&self.offers)
+    if self.ranking.size:
+        merge(&self.ranking, &self.offers)
+    else:
+        self.ranking, self.offers = self.offers, self.ranking
+    self.offers.size = 0
+    if self.ranking.size == self.k:
+        self.floor = max(self.floor, min(self.best, self.ranking.items[self.k - 1].score))
+
+
+cdef void advance(CtcBeam self) noexcept nogil:
+    """Make the ranked candidates the beam."""
+    cdef Candidate* picks = self.ranking.items
+    cdef Py_ssize_t rank, size = self.ranking.size
+    cdef const Prefix* before
+    cdef Prefix* prefix
+    while size and picks[size - 1].score < self.floor:
+        size -= 1
+    if self.scorer is not None and size:
+        size = spare(self, picks, size)
+    for rank in range(size):
+        prefix, before = &self.spare.prefixes[rank], &self.beam.prefixes[picks[rank].parent]
+        if picks[rank].token == NONE:
+            prefix.own, prefix.of_parent, prefix.last = before.own, before.of_parent, before.last
+            prefix.mass = self.stayed[picks[rank].parent]
+        else:
+            prefix.of_parent, prefix.last = before.own, picks[rank].token
+            prefix.own = followed_by(before.own, prefix.last)
+            prefix.mass.total = through_token(self, before, prefix.last, picks[rank].log_prob)
+            prefix.mass.in_blank, prefix.mass.in_token = no_mass(), prefix.mass.total
+        prefix.outlook = 0
+    if self.scorer is not None:
+        advance_states(self, picks, size)
+    self.spare.size, self.spare.frames = size, self.beam.frames
+    self.beam, self.spare = self.spare, self.beam
+
+
+cdef Py_ssize_t spare(CtcBeam self, Candidate* picks, Py_ssize_t size) noexcept nogil:
+    """Hope must not crowd out the prefix that is best without it, nor leave none that can end."""
+    cdef const Candidate* last = &picks[size - 1]
+    if self.surest.score > -INFINITY and beats(last, &self.surest):
+        picks[size] = self.surest
+        size += 1
+    cdef bint is_surest = self.surest.score > -INFINITY and not (
+        beats(&self.surest, &self.finisher) or beats(&self.finisher, &self.surest)
+    )
+    if self.finisher.score > -INFINITY and beats(last, &self.finisher) and not is_surest:
+        picks[size] = self.finisher
+        size += 1
+    return size
+
+
+cdef void advance_states(CtcBeam self, const Candidate* picks, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t rank
+    cdef Prefix* prefix
+    cdef State* before
+    for rank in range(size):
+        prefix, before = &self.spare.prefixes[rank], self.beam.prefixes[picks[rank].parent].state
+        prefix.state = <State*>(self.spare.states + rank * self.scorer.state_size)
+        if picks[rank].token == NONE:
+            self.scorer.copy(before, prefix.state)
+        else:
+            self.scorer.extend(before, picks[rank].token, prefix.state)
+        prefix.own, prefix.outlook = prefix.state.text, prefix.state.outlook
+
+
+cdef inline void merge_prefixes(CtcBeam self, bint drops_beaten) noexcept nogil:
+    clear_tables(self)
+    self.beam.size = recombine(
+        self.beam.prefixes, self.beam.size, self.by_text, 2 * self.places, drops_beaten
+    )
+
+
+cdef int collect_alignments(CtcBeam self) except -1 nogil:
+    self.alignments.unmark()
+    mark_runs(&self.beam, self.alignments)
+    mark_runs(&self.saved, self.alignments)
+    self.alignments.compact()
+    follow_runs(&self.beam, self.alignments)
+    follow_runs(&self.saved, self.alignments)
+    return 0
+
+
+cdef void mark_runs(const Beam* beam, Alignments alignments) noexcept nogil:
+    cdef Py_ssize_t rank
+    for rank in range(beam.size):
+        alignments.mark(beam.prefixes[rank].mass.in_blank.run)
+        alignments.mark(beam.prefixes[rank].mass.in_token.run)
+
+
+cdef void follow_runs(Beam* beam, Alignments alignments) noexcept nogil:
+    cdef Py_ssize_t rank
+    cdef Endings* mass
+    for rank in range(beam.size):
+        mass = &beam.prefixes[rank].mass
+        mass.in_blank.run = alignments.moved(mass.in_blank.run)
+        mass.in_token.run = alignments.moved(mass.in_token.run)
+        mass.total.run = alignments.moved(mass.total.run)

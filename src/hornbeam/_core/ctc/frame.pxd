@@ -1,0 +1,54 @@
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
+
+from hornbeam._core.base.ranker cimport Ranker
+
+cdef enum:
+    SHORT_FRAME = 96  # tokens, at most
+    FEW_TOKENS = 16
+
+cdef struct Emission:
+    double value, log_prob
+    int32_t token
+
+
+@cython.final
+cdef class Frame:
+    cdef Ranker ranker
+    cdef int32_t blank
+    cdef double prune
+    cdef double depth, fraction  # how far `faint` lies below a value: a term, or a factor for probs
+    cdef bint spares_blank  # the margin is measured from the blank, rather than from the best
+    cdef double least  # the lowest log-probability that counts
+    cdef double faint  # values below it are surely pruned, so they need no logarithm
+    cdef double of_blank
+    cdef Emission at_hand
+
+    cdef bint is_listed
+    cdef int count, given
+    cdef Emission listed[FEW_TOKENS]
+    cdef double log_probs[SHORT_FRAME]
+
+    cdef void open(self) noexcept nogil
+    cdef bint next_ranked(self) noexcept nogil
+
+    cdef inline bint next(self) noexcept nogil:
+        """Move on to the next best token that counts and is not the blank."""
+        if not self.is_listed:
+            return self.next_ranked()
+        if self.given == self.count:
+            return False
+        self.at_hand = self.listed[self.given]
+        self.given += 1
+        return True
+
+    cdef inline double of_token(self, int32_t token) noexcept nogil:
+        """The log-probability of any token but the blank, or -inf if it is pruned."""
+        if self.is_listed:
+            return self.log_probs[token]
+        return self.counted(self.ranker.value_of(token))
+
+    cdef inline double counted(self, double value) noexcept nogil:
+        cdef double log_prob = -INFINITY if value < self.faint else self.ranker.log_prob(value)
+        return log_prob if log_prob >= self.least else -INFINITY
