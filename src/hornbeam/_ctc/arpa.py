@@ -11,8 +11,8 @@ from hornbeam._core.ctc.ngram_builder import TableBuilder
 from hornbeam._core.ctc.ngram_tables import UNKNOWN_LOG10
 from hornbeam._ctc.ngram_file import Contents, check_count, find_marker
 
-CHUNK = 2**17  # stays in the cache, and Ctrl-C is heard between two
-MAX_LINE = MAX_PREAMBLE = 2**20
+CHUNK = 2**19  # bytes that are read at a time; Ctrl-C is heard in between
+MAX_LINE = MAX_HEADER = 2**20
 
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n)")
 _COUNT = re.compile(r"ngram\s+(\d{1,9})\s*=\s*(\d{1,30})")
@@ -48,8 +48,17 @@ class _Text:
         while self.has_lines():
             if line := self._match()[0].decode("utf-8-sig", "replace").strip():
                 return line.lower()
-            self.skip()
+            self.search_on()
         return ""
+
+    def search_on(self) -> None:
+        """Pass over a line on the way to the first section, which must come soon."""
+        if not self.has_lines() or self.offset + self.start > MAX_HEADER:
+            raise ValueError(
+                "there is no ARPA header up to here. A model must be an ARPA file in UTF-8, "
+                "plain or gzipped, or a KenLM binary that is not compressed"
+            )
+        self.skip()
 
     def skip(self) -> None:
         self.start = self._match().end()
@@ -108,13 +117,8 @@ def _read_model(text: _Text, room: int) -> Contents:
 
 
 def _read_header(text: _Text) -> list[int]:
-    while (line := text.peek()) != "\\data\\":
-        if not line or text.offset + text.start > MAX_PREAMBLE:
-            raise ValueError(
-                "there is no \\data\\ up to here. A model must be an ARPA file in UTF-8, "
-                "plain or gzipped, or a KenLM binary that is not compressed"
-            )
-        text.skip()
+    while text.peek() != "\\data\\":
+        text.search_on()
     text.skip()
     counts: list[int] = []
     while (match := _COUNT.fullmatch(text.peek())) and int(match[1]) == len(counts) + 1:

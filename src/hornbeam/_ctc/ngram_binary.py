@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam._core.ctc.ngram_probing import ProbingTables
-from hornbeam._core.ctc.ngram_tables import NgramTables
+from hornbeam._core.ctc.ngram_tables import MAX_ORDER, NgramTables
 from hornbeam._core.ctc.ngram_trie import TrieTables
 from hornbeam._ctc.ngram_file import Contents, check_count
 
@@ -66,8 +66,10 @@ def _read_header(parts: _Parts) -> tuple[int, float, tuple[int, ...]]:
         raise ValueError(f"byte {len(MAGIC)}: expected KenLM's format version 5, found {found!r}")
     if tuple(test_values) != _TEST_VALUES:
         raise ValueError("byte 56: the file is damaged, or was built on another kind of processor")
-    if order < 2:
-        raise ValueError(f"byte 88: a KenLM binary cannot have order {order}")
+    if not 2 <= order <= MAX_ORDER:
+        raise ValueError(
+            f"byte 88: the order must be at least 2 and at most {MAX_ORDER}, not {order}"
+        )
     if kind == _PROBING and not 1 <= multiplier < 2**16:
         raise ValueError(f"byte 92: {multiplier} is not a probing multiplier")
     if kind == _REST_COSTS:

@@ -7,7 +7,6 @@ import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from io import BufferedReader
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -47,7 +46,9 @@ class NgramModel:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         if not isinstance(path, str | os.PathLike):
             raise TypeError(f"path must be the name of a file, got {brief(path)}")
-        path = str(Path(path).absolute())
+        path = os.fsdecode(path)
+        if not os.path.isabs(path):  # abspath would misread ".." after a symbolic link
+            path = os.path.join(os.getcwd(), path)
         with open(path, "rb") as file:
             status = os.fstat(file.fileno())
             try:

@@ -51,19 +51,19 @@ cdef inline uint64_t eight_bytes(Text text) noexcept nogil:
 
 cdef inline Text read_word(Text text, uint64_t* hash) noexcept nogil:
     """Hash a word, eight bytes at a time, and return its end."""
-    cdef uint64_t block, low
+    cdef uint64_t block, low, mixed = 0
     cdef int length
-    hash[0] = 0
     while True:
         block = eight_bytes(text)
         low = (block - EACH_BYTE(0x21)) & ~block & EACH_BYTE(0x80)  # spaces and control codes
         if low:
             length = hb_lowest_bit(low) >> 3
             if ends_field(text[length]):
-                hash[0] = split_mix(hash[0] ^ block & ((<uint64_t>1 << 8 * length) - 1), 0)
+                hash[0] = split_mix(mixed ^ (block & ((<uint64_t>1 << 8 * length) - 1)), 0)
                 return text + length
+            # Any other control code belongs to the word, and the next block starts after it.
             block, text = block << (56 - 8 * length), text + length - 7
-        hash[0] = split_mix(hash[0] ^ block, 0)
+        mixed = split_mix(mixed ^ block, 0)
         text += 8
 
 
@@ -95,7 +95,7 @@ cdef inline Text read_number(Text text, float* number) noexcept nogil:
 
 
 cdef inline Text read_digits(Text text, uint64_t* digits, int64_t* places) noexcept nogil:
-    """Append the digits that fit, and count them in `places`."""
+    """Append the digits that fit, and count them. A number is `digits / 10 ** places`."""
     while is_digit(text[0]):
         if digits[0] < 100_000_000_000_000ULL:
             digits[0] = 10 * digits[0] + (text[0] - c"0")
@@ -110,6 +110,7 @@ cdef inline Text read_eight_digits(Text text, uint64_t* digits, int64_t* places)
     cdef uint64_t others = (block | block + EACH_BYTE(0x76)) & EACH_BYTE(0x80)
     cdef int length = hb_lowest_bit(others) >> 3 if others else 8
     block &= ((others & (0 - others)) >> 7) - 1
+    # Neighbouring digits are joined into pairs, then fours, then all eight.
     block = (block * 10 + (block >> 8)) & 0x00FF00FF00FF00FFULL
     block = (block * 100 + (block >> 16)) & 0x0000FFFF0000FFFFULL
     digits[0] = digits[0] * 100_000_000 + ((block * 10_000 + (block >> 32)) & 0xFFFFFFFFULL)

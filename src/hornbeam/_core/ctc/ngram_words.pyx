@@ -52,7 +52,7 @@ cdef int extend(WordTrie trie, Py_ssize_t base) except -1:
     return 0
 
 
-cdef Py_ssize_t find_base(WordTrie trie, const uint8_t* labels, int count) except -1:
+cdef inline Py_ssize_t find_base(WordTrie trie, const uint8_t* labels, int count) except -1:
     """Find free places for children. Only children without siblings fill the holes further back."""
     while trie.nodes[trie.first_free].parent != FREE:
         trie.first_free += 1
@@ -71,6 +71,20 @@ cdef Py_ssize_t find_base(WordTrie trie, const uint8_t* labels, int count) excep
     return base
 
 
+cdef int add_chain(WordTrie trie, int32_t node, Suffix suffix, float score) except -1:
+    """Spell out the rest of the only word that passes through a node. Most nodes are made here."""
+    cdef int32_t base, child
+    while suffix.rest[0]:
+        base = <int32_t>find_base(trie, suffix.rest, 1)
+        child = base + suffix.rest[0]
+        trie.nodes[node].base = base
+        trie.nodes[child].parent, trie.nodes[child].best = node, score
+        node = child
+        suffix.rest += 1
+    trie.nodes[node].word = suffix.word
+    return 0
+
+
 @cython.final
 cdef class Builder(Owner):
     """Sorts the words by one byte after another, depth first, and makes a node of each run."""
@@ -84,8 +98,7 @@ cdef class Builder(Owner):
     def __init__(self, WordTrie trie, bytes words, const float[:] scores):
         cdef const uint8_t* text = words
         cdef int32_t word, count = 0
-        if words.count(b"\0") != len(scores):
-            raise ValueError("a trie needs one score for each word")
+        assert words.count(b"\0") == len(scores)
         self.trie = trie
         self.reserve(&self.suffixes, len(scores) * sizeof(Suffix))
         self.reserve(&self.spare, len(scores) * sizeof(Suffix))
@@ -109,8 +122,11 @@ cdef class Builder(Owner):
             for i in range(run.first, run.stop):
                 best = max(best, scores[self.suffixes[i].word])
             self.trie.nodes[run.node].best = best
-            self.sort(self.suffixes + run.first, run.stop - run.first)
-            self.branch(run)
+            if run.stop - run.first == 1:
+                add_chain(self.trie, run.node, self.suffixes[run.first], best)
+            else:
+                self.sort(self.suffixes + run.first, run.stop - run.first)
+                self.branch(run)
             done += 1
             if done % 4096 == 0:
                 PyErr_CheckSignals()
