@@ -85,10 +85,12 @@ def test_bad_arguments_are_named(hb):
 def test_the_package_imports_no_framework():
     modules = python("import sys, hornbeam.runners; print(*sys.modules)").stdout.split()
     assert "hornbeam.runners" in modules
-    assert not {"torch", "transformers", "onnxruntime"} & set(modules)
+    assert not {"torch", "transformers", "onnxruntime", "llama_cpp"} & set(modules)
 
 
-@pytest.mark.parametrize(("extra", "package"), [("hf", "torch"), ("onnx", "onnxruntime")])
+@pytest.mark.parametrize(
+    ("extra", "package"), [("hf", "torch"), ("onnx", "onnxruntime"), ("llama", "llama_cpp")]
+)
 def test_a_missing_extra_is_named(extra, package):
     code = f"import sys; sys.modules['{package}'] = None; from hornbeam.runners import {extra}"
     message = python(code).stderr.splitlines()[-1]
