@@ -21,8 +21,9 @@ def chat_prompt(llm, message):
         for token in (llm.token_eos(), llm.token_bos())
     )
     chat = Jinja2ChatFormatter(template, eos, bos)(messages=[{"role": "user", "content": message}])
-    # Some templates write the start token themselves.
-    return llm.tokenize(chat.prompt.removeprefix(bos).encode(), special=True)
+    tokens = llm.tokenize(chat.prompt.encode(), special=True)
+    has_two_starts = tokens[:2] == [llm.token_bos()] * 2  # the tokenizer's and the template's
+    return tokens[1:] if has_two_starts else tokens
 
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
@@ -38,7 +39,6 @@ search = hornbeam.BeamSearch(
     k=arguments.n,
     stop=hornbeam.Stop(arguments.max_tokens, eos=llama.eos(llm)),
     vocabulary=llama.vocabulary(llm),
-    distinct=True,
 )
 for reply in llama.generate(llm, search)[0]:
     print(f"{reply.score:7.3f}  {reply.text!r}")

@@ -1,8 +1,8 @@
 """The llama.cpp runner, on GGUF files written from transformers models."""
 
 import re
+import runpy
 import signal
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -13,6 +13,7 @@ import pytest
 from gguf_files import load
 from models import EXAMPLES, OPENINGS, SMOL, hypotheses, n_best, pretrained, random_model
 
+import hornbeam
 from hornbeam import BeamSearch, Sampler, Stop, TextStream, Vocabulary
 
 pytestmark = pytest.mark.frameworks
@@ -102,9 +103,8 @@ def contexts(cpp, monkeypatch):
     assert not live
 
 
-def search(prompts=PROMPTS, k=4, max_tokens=16, eos=EOS, hb=None):
-    kind = hb.BeamSearch if hb else BeamSearch
-    return kind(prompts, k, stop=Stop(max_tokens, eos=eos), alpha=1, length_norm="power")
+def search(prompts=PROMPTS, k=4, max_tokens=16, eos=EOS, hb=hornbeam):
+    return hb.BeamSearch(prompts, k, stop=Stop(max_tokens, eos=eos), alpha=1, length_norm="power")
 
 
 def assert_lists_of_transformers(results, model, prompts, max_tokens, eos, tolerance=1e-4):
@@ -200,6 +200,9 @@ def test_256_rows_run_and_more_are_refused(llama, file_of):
         llama.generate(llm, search(k=100))
     with pytest.raises(ValueError, match=r"at most 256 rows .* k or n is 257"):
         llama.generate(llm, Sampler([[1]], n=257, stop=Stop(2, eos=())))
+    llm.metadata["general.architecture"] = "minimax-m3"
+    with pytest.raises(ValueError, match="minimax-m3 model only one row"):
+        llama.generate(llm, search([[1]], 2))
 
 
 def test_a_text_may_fill_the_trained_context_but_not_pass_it(llama, file_of):
@@ -404,16 +407,13 @@ def test_the_manual_shows_what_its_code_prints(smol_file, monkeypatch, capsys):
     assert capsys.readouterr().out == shown
 
 
-def test_the_example_prints_the_best_replies(smol_file):
-    command = [
-        sys.executable,
-        EXAMPLES / "llama_chat.py",
-        smol_file,
-        "-n",
-        "3",
-        "--max-tokens",
-        "9",
-    ]
-    lines = subprocess.check_output(command, text=True).splitlines()
+def test_the_example_prints_the_best_replies(smol_file, monkeypatch, capsys):
+    message = "What is the capital of France?"
+    monkeypatch.setattr(sys, "argv", ["", str(smol_file), message, "-n", "3", "--max-tokens", "9"])
+    example = runpy.run_path(str(EXAMPLES / "llama_chat.py"), run_name="__main__")
+    chat, tokenizer = [{"role": "user", "content": message}], pretrained(SMOL)[1]
+    prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
+    assert example["search"].prompts == [prompt]
+    lines = capsys.readouterr().out.splitlines()
     assert len(set(lines)) == 3
     assert lines[0].endswith("'The capital of France is Paris.'")

@@ -37,10 +37,13 @@ def check_generates(llm: cpp.Llama) -> None:
 
 
 def check_rows(llm: cpp.Llama, prompts: int, rows_each: int) -> None:
+    if architecture(llm) == "minimax-m3" and prompts * rows_each > 1:
+        raise ValueError(
+            "llama.cpp keeps the sparse attention of a minimax-m3 model only one row at a time; "
+            "sample once from one prompt"
+        )
     most = cpp.llama_max_parallel_sequences()
-    if architecture(llm) == "minimax-m3":
-        most = 1  # with more in one cache, llama.cpp gives up the model's sparse attention
-    limit = f"llama.cpp runs at most {most} rows of a {architecture(llm)} model at once"
+    limit = f"llama.cpp runs at most {most} rows at once"
     if rows_each > most:
         raise ValueError(f"{limit}, but k or n is {rows_each}; lower it")
     if prompts * rows_each > most:
