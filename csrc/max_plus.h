@@ -89,16 +89,19 @@ INLINE void forward_by_tiles(const hb_chain *source, int single, const double *e
     }
 }
 
+/* In a chain of one tile. */
+INLINE double transition_between(const hb_chain *chain, int source, int state) {
+    const ptrdiff_t place = source - chain->ranges[0].first;
+    if (place < 0 || place >= chain->ranges[0].count) return -INFINITY;
+    return transition_at(chain, chain->single, place * HB_TILE + state);
+}
+
 /* With few states the wait for each step rules, so the scores stay in registers. */
 INLINE void forward_few(const hb_chain *chain, int states, const double *emissions, double *out,
                         ptrdiff_t count) {
     double into[FEW_STATES][FEW_STATES], scores[FEW_STATES];
-    const hb_range range = chain->ranges[0];
     for (int i = 0; i < states; i++) {
-        const int is_source = i >= range.first && i < range.first + range.count;
-        const ptrdiff_t at = (i - range.first) * HB_TILE;
-        for (int j = 0; j < states; j++)
-            into[j][i] = is_source ? transition_at(chain, chain->single, at + j) : -INFINITY;
+        for (int j = 0; j < states; j++) into[j][i] = transition_between(chain, i, j);
         scores[i] = out[i - states];
     }
     for (ptrdiff_t t = 0; t < count; t++, emissions += states, out += states) {
@@ -114,11 +117,35 @@ INLINE void forward_few(const hb_chain *chain, int states, const double *emissio
     }
 }
 
+/* Four states are too many for that: single values would queue for the adders. Here each half of
+ * the states is reached from each half, as it lies and swapped. */
+INLINE void forward_four(const hb_chain *chain, const double *emissions, double *out,
+                         ptrdiff_t count) {
+#ifdef HAS_DUOS
+    duo into[2][4], low = ((duo *)out)[-2], high = ((duo *)out)[-1];
+    for (int j = 0; j < 4; j += 2)
+        for (int i = 0; i < 4; i++)
+            into[j / 2][i] =
+                (duo){transition_between(chain, i, j), transition_between(chain, i ^ 1, j + 1)};
+    for (ptrdiff_t t = 0; t < count; t++, emissions += 4, out += 4) {
+        const duo sources[] = {low, duo_swap(low), high, duo_swap(high)};
+        duo best[2];
+        UNROLL for (int j = 0; j < 2; j++)
+            best[j] = duo_max(duo_max(sources[0] + into[j][0], sources[1] + into[j][1]),
+                              duo_max(sources[2] + into[j][2], sources[3] + into[j][3]));
+        ((duo *)out)[0] = low = best[0] + ((const duo *)emissions)[0];
+        ((duo *)out)[1] = high = best[1] + ((const duo *)emissions)[1];
+    }
+#else
+    forward_few(chain, 4, emissions, out, count);
+#endif
+}
+
 static void max_plus(const hb_chain *chain, const double *emissions, double *out, ptrdiff_t count,
                      hb_lead *leads) {
     if (chain->states == 2) forward_few(chain, 2, emissions, out, count);
     else if (chain->states == 3) forward_few(chain, 3, emissions, out, count);
-    else if (chain->states == 4) forward_few(chain, 4, emissions, out, count);
+    else if (chain->states == 4) forward_four(chain, emissions, out, count);
     else if (chain->single) forward_by_tiles(chain, 1, emissions, out, count, leads);
     else if (leads) forward_by_tiles(chain, 0, emissions, out, count, leads);
     else forward_by_tiles(chain, 0, emissions, out, count, NULL);

@@ -41,7 +41,7 @@ INLINE int32_t source_at(const hb_chain *chain, ptrdiff_t whole, const double *s
  * from a guess. Paths soon merge, so only a part's first few steps then have to be put right. */
 INLINE void trace_in_parts(const hb_chain *chain, ptrdiff_t whole, const double *scores,
                            ptrdiff_t count, int32_t *restrict path) {
-    enum { PARTS = 4, SHORTEST_PART = 16 };
+    enum { PARTS = 6, SHORTEST_PART = 12 };
     const ptrdiff_t part = whole && count >= PARTS * SHORTEST_PART ? count / PARTS : 0;
     int32_t states[PARTS] = {0}, state = path[count];
     for (ptrdiff_t t = part - 1; t >= 0; t--)
@@ -59,7 +59,6 @@ static void trace(const hb_chain *source, const double *scores, ptrdiff_t count,
     const hb_chain chain = *source;
     if (chain.states > HB_TILE || chain.single || chain.ranges[0].count < chain.states)
         trace_in_parts(&chain, 0, scores, count, path);
-    else if (chain.states == 2) trace_in_parts(&chain, 2, scores, count, path);
     else if (chain.states == 3) trace_in_parts(&chain, 3, scores, count, path);
     else if (chain.states == 4) trace_in_parts(&chain, 4, scores, count, path);
     else trace_in_parts(&chain, chain.states, scores, count, path);

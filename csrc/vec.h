@@ -200,6 +200,18 @@ INLINE vec vec_add_aside(vec one, vec a, vec b) {
 #endif
 }
 
+/* Two doubles, for work so narrow that crossing a wider vector would cost more than it saves. */
+#if defined(VEC_BYTES) && HB_BITS == 64
+#define HAS_DUOS
+typedef double duo __attribute__((vector_size(16), aligned(8), may_alias));
+#ifdef HB_NEON
+INLINE duo duo_max(duo a, duo b) { return vmaxq_f64(a, b); }
+#else
+INLINE duo duo_max(duo a, duo b) { return _mm_max_pd(a, b); }
+#endif
+INLINE duo duo_swap(duo a) { return (duo){a[1], a[0]}; }
+#endif
+
 INLINE words vec_to_words(vec a) {
     words bits;
     memcpy(&bits, &a, sizeof bits);

@@ -17,17 +17,38 @@ INLINE vec logarithm(vec x) {
     return vec_pick(vec_ge(vec_splat(0), x), vec_splat(NOTHING), result);
 }
 
+/* Copy and check a packed row, four vectors at a time; return how many values that came to. */
+INLINE ptrdiff_t copy_checked(const hb_row *row, int single, vec least, vec most, vec *out,
+                              lanes *valid) {
+    const char *data = row->data;
+    const ptrdiff_t vectors = row->size / (4 * LANES) * 4;
+    for (ptrdiff_t first = 0; first < vectors; first += 4)
+        UNROLL for (int v = 0; v < 4; v++) {
+            const ptrdiff_t i = first + v;
+            vec x;
+            if (single) x = vec_from_float32((const float *)data + i * LANES);
+            else x = ((const vec *)data)[i];
+            *valid &= vec_ge(x, least) & vec_ge(most, x);
+            out[i] = x;
+        }
+    return vectors * LANES;
+}
+
 static int widen(const hb_row *row, int take_logarithm, double floor, double ceiling, double *out) {
     const vec least = vec_splat(floor), most = vec_splat(ceiling);
     const ptrdiff_t vectors = (row->size + LANES - 1) / LANES;
     lanes valid = vec_ge(most, most);
     vec *x = (vec *)out;
     x[vectors - 1] = least;
-    for (ptrdiff_t start = 0, left = row->size; left > 0; start += HB_BLOCK, left -= HB_BLOCK)
-        gather(row, start, left < HB_BLOCK ? left : HB_BLOCK, out + start);
-    for (ptrdiff_t i = 0; i < vectors; i++) {
+    ptrdiff_t start = 0;
+    if (row->type == HB_FLOAT32 && is_packed(row)) /* the usual cases take one pass */
+        start = copy_checked(row, 1, least, most, x, &valid);
+    else if (is_native(row))
+        start = copy_checked(row, 0, least, most, x, &valid);
+    for (ptrdiff_t at = start, left = row->size - at; left > 0; at += HB_BLOCK, left -= HB_BLOCK)
+        gather(row, at, left < HB_BLOCK ? left : HB_BLOCK, out + at);
+    for (ptrdiff_t i = start / LANES; i < vectors; i++)
         valid &= vec_ge(x[i], least) & vec_ge(most, x[i]);
-        if (take_logarithm) x[i] = logarithm(x[i]);
-    }
+    for (ptrdiff_t i = 0; take_logarithm && i < vectors; i++) x[i] = logarithm(x[i]);
     return lanes_to_bits(valid) == ALL_LANES;
 }

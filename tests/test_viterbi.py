@@ -104,6 +104,21 @@ def test_core_equals_reference(core, data, rng, states, banded):
         )
 
 
+@given(st.data(), st.sampled_from([8, 63, 64, 65, 66, 129, 512, 513, 514, 1025]))
+def test_two_states_at_the_edges_of_words(core, data, length):
+    chain = data.draw(chains(length, 2))
+    found, expected = (outcome(hb.viterbi, *chain, kind="log_probs") for hb in (core, reference))
+    assert found == expected
+
+
+@pytest.mark.parametrize("states", [2, 3, 4])
+@pytest.mark.parametrize("stay", [-99, 0, 4, 99])
+def test_a_long_path_whose_end_may_decide_its_start(core, states, stay):
+    emissions = np.random.default_rng(states).normal(size=(300, states))
+    chain = emissions, stay * np.eye(states)
+    assert core.viterbi(*chain, kind="log_probs") == reference.viterbi(*chain, kind="log_probs")
+
+
 @given(st.data(), rngs, st.sampled_from([185, 192, 201, 300]), st.sampled_from([1, 8, 1e6]))
 def test_skipping_hopeless_sources_changes_no_path(core, data, rng, states, sharpness):
     emissions, transitions, *edges = (a.astype(float) for a in data.draw(chains(6, states)))

@@ -68,5 +68,4 @@ def ctc_align(
         NoPathError: There are too few frames, or every alignment has probability 0.
     """
     targets = check_alignment(logits, tokens, blank, kind, lengths)
-    row_work = 20 + (targets.scores.width + max(map(len, targets.items), default=0)) / 4
-    return solve_batch(targets.scores, workers, row_work, lambda: CtcAligner(targets, Transcript))
+    return solve_batch(targets.scores, workers, lambda: CtcAligner(targets, Transcript))

@@ -1,6 +1,7 @@
 """What each label of a CTC model spells, and where words part."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from operator import itemgetter
@@ -18,6 +19,7 @@ GAP = b"\xff"  # parts words in a spelling. No UTF-8 has this byte, so any chara
 _INVALID = b"\xfe"  # stands in for the byte token <0xFF>, and decodes as that would
 
 _SERVICE = frozenset(("<s>", "</s>", "<sos/eos>", "<pad>", "[pad]", "[cls]", "[sep]"))
+_BRACKETED = re.compile(r"<.+>|\[.+\]")  # a label such as <unk>, or the mark </w>
 _FILE_SUFFIXES = (".json", ".txt", ".model", ".vocab", ".yaml", ".yml", ".csv", ".tsv")
 _AFFIXES = (" ", "▁", "</w>")  # marks that part words wherever they stand in a label
 
@@ -46,9 +48,7 @@ class Alphabet:
     @cached_property
     def case(self) -> Literal["lower", "upper"] | None:
         """The case of all the letters, bracketed labels aside; None if they have both or none."""
-        pairs = zip(self._texts, self.spellings, strict=True)
-        plain = b"".join([spelling for text, spelling in pairs if not _is_bracketed(text)])
-        letters = plain.decode(errors="ignore")
+        letters = _BRACKETED.sub("", "\n".join(self._texts))
         if letters.islower():
             return "lower"
         return "upper" if letters.replace("ß", "").isupper() else None  # capitals keep their ß
@@ -172,26 +172,24 @@ def _word_mark(texts: list[str]) -> str | None:
 
 
 def _spell(texts: list[str], mark: str | None, is_only_mark: bool) -> list[bytes]:
-    """Return each label's spelling. Unless `mark` is the only one, a space parts words too."""
+    """Return each label's spelling. Unless `mark` is the only one, spaces part words too."""
+    spellings = [_as_bytes(text, is_only_mark) if "<" in text else text.encode() for text in texts]
     if mark is None:
-        return [_as_word(_as_bytes(text)) for text in texts]
-    spellings, affix = [_as_bytes(text, is_only_mark) for text in texts], mark.encode()
+        return list(map(_as_word, spellings))
+    if not is_only_mark:
+        spellings = [each.replace(b" ", GAP) for each in spellings]
+    code = mark.encode()
     if mark in _AFFIXES:
-        return [each.replace(affix, GAP) for each in spellings]
+        return [each.replace(code, GAP) for each in spellings]
     if mark == "##" and not is_only_mark:
-        return [
-            each[2:] if each[:2] == affix != each else each and GAP + each for each in spellings
-        ]
-    return [GAP if each == affix else each for each in spellings]
+        return [each[2:] if each[:2] == code != each else each and GAP + each for each in spellings]
+    return [GAP if each == code else each for each in spellings]
 
 
-def _as_bytes(text: str, keeps_spaces: bool = True) -> bytes:
-    spelling = text.encode()
-    if text[:1] == "<":
-        if not keeps_spaces and text.lower() == "<space>":
-            return GAP
-        spelling = from_byte_token(spelling).replace(GAP, _INVALID)
-    return spelling if keeps_spaces else spelling.replace(b" ", GAP)
+def _as_bytes(text: str, is_only_mark: bool) -> bytes:
+    if text.lower() == "<space>" and not is_only_mark:
+        return GAP
+    return from_byte_token(text.encode()).replace(GAP, _INVALID)
 
 
 def _as_word(spelling: bytes) -> bytes:
@@ -200,7 +198,3 @@ def _as_word(spelling: bytes) -> bytes:
         leads = spelling >= b"\xc0"
         return GAP + spelling if leads else spelling
     return spelling and GAP + spelling + GAP
-
-
-def _is_bracketed(text: str) -> bool:
-    return text[:1] + text[-1:] in ("<>", "[]") and len(text) > 2

@@ -25,6 +25,7 @@ cdef enum:
 @cython.final
 cdef class CtcAligner(Trellis):
     cdef object targets, result_type
+    cdef list texts
     cdef double score
     cdef Moves moves
     cdef int32_t* frames
@@ -32,18 +33,22 @@ cdef class CtcAligner(Trellis):
 
     def __init__(self, targets, result_type):
         self.rows, self.ranker = Rows(targets.scores), Ranker()
-        self.targets, self.result_type = targets, result_type
+        self.targets, self.texts, self.result_type = targets, targets.items, result_type
 
     def solve(self, Py_ssize_t item):
         self.rows.open(item)
         self.score = -INFINITY
-        if self.take_tokens(self.targets.items[item], self.rows.column(self.targets.blank)):
-            self.run(self.rows.length * (20 + 0.25 * (self.rows.width + self.size)))
+        if self.take_tokens(self.texts[item], self.rows.column(self.targets.blank)):
+            self.run(self.estimate_work())
         else:
             self.targets.check(item)
         if self.score == -INFINITY:
             self.targets.no_path(item)
         return self.result()
+
+    cdef double estimate_work(self) noexcept:
+        cdef Py_ssize_t size = len(self.texts[self.rows.item])
+        return self.rows.length * (20 + 0.25 * (self.rows.width + size))
 
     cdef bint take_tokens(self, array, Py_ssize_t blank) except -1:
         """Copy the text, and say whether it would pass `Targets.check`."""
@@ -114,11 +119,12 @@ cdef class CtcAligner(Trellis):
 
     cdef Py_ssize_t sweep(self, Py_ssize_t first, Cone cone) except -1 nogil:
         """Advance through a stretch, keeping what `trace` needs; return the frame reached."""
-        cdef Py_ssize_t frame = first, part = part_length(first, cone)
+        cdef Py_ssize_t words, frame = first, part = part_length(first, cone)
         if not part:
             self.moves.frame, self.moves.place = first, lowest_place(cone, first)
             self.moves.stride = (group_end(cone.place) - self.moves.place) // HB_PLACES
-            self.reserve(&self.moves.words, (cone.end - first) * self.moves.stride * sizeof(uint16_t))
+            words = (cone.end - first) * self.moves.stride
+            self.reserve(&self.moves.words, words * sizeof(uint16_t))
             return self.advance(first, cone.end, cone, &self.moves)
         while frame < cone.end and self.band.low < self.band.high:
             self.push()

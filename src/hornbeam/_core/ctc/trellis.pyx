@@ -24,7 +24,7 @@ cdef class Trellis(Emissions):
     cdef int lay_out(self) except -1 nogil:
         """Give each token its place. The last blank has one too, whose token is another blank."""
         cdef Py_ssize_t place, places = group_end(self.size)
-        cdef int32_t token
+        cdef int32_t token, before = -1
         self.choose_columns()
         self.reserve(&self.scores, (2 * places + HB_PLACES) * sizeof(double))
         self.reserve(&self.columns, places * sizeof(int32_t))
@@ -32,7 +32,8 @@ cdef class Trellis(Emissions):
         for place in range(places):
             token = self.tokens[min(place, self.size)]
             self.columns[place] = <int32_t>min(place, self.size) if self.picked else token
-            self.skips[place] = 0 if 0 < place < self.size and token != self.tokens[place - 1] else -INFINITY
+            self.skips[place] = -INFINITY if token == before else 0
+            before = token
         self.band.in_blank, self.band.in_token = self.scores, self.scores + places + HB_PLACES
         self.band.columns, self.band.skips = self.columns, self.skips
         self.band.blank, self.band.width = self.columns[self.size], self.width
@@ -49,13 +50,12 @@ cdef class Trellis(Emissions):
     cdef Py_ssize_t advance(
         self, Py_ssize_t frame, Py_ssize_t end, Cone cone, const Moves* moves
     ) except -1 nogil:
-        """Go on to `end`, unless all states are dropped sooner; return the frame that was reached."""
+        """Go on to `end`, or until no state is left; return the frame that was reached."""
         cdef hb_trellis* band = &self.band
-        cdef Py_ssize_t at_once = max(1, min(<Py_ssize_t>FRAMES_AT_ONCE, VALUES_AT_ONCE // max(1, self.width)))
-        cdef Py_ssize_t count, index
+        cdef Py_ssize_t count, index, stride = moves.stride if moves else 0
         cdef uint16_t* words = NULL
         while frame < end:
-            count = min(at_once, end - frame)
+            count = min(end - frame, <Py_ssize_t>FRAMES_AT_ONCE, 1 + VALUES_AT_ONCE // self.width)
             fit(
                 band,
                 max(band.low, lowest_place(cone, frame)),
@@ -64,10 +64,10 @@ cdef class Trellis(Emissions):
             if band.low >= band.high:
                 break
             if moves:
-                words = moves.words + (frame - moves.frame) * moves.stride
+                words = moves.words + (frame - moves.frame) * stride
                 words += (band.low - moves.place) // HB_PLACES
             self.load(frame, count)
-            self.ranker.target.wide.advance(band, self.values, count, words, moves.stride if moves else 0)
+            self.ranker.target.wide.advance(band, self.values, count, words, stride)
             self.work += count * (band.high - band.low)
             self.spend(count * (band.high - band.low))
             for index in range(count if self.floor > -INFINITY else 0):

@@ -10,10 +10,10 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
-from hornbeam._core.viterbi.transitions cimport Transitions
-from hornbeam._core.viterbi.lattice cimport Lattice
 from hornbeam._core.base.memory cimport out_of_memory
 from hornbeam._core.base.results cimport hypothesis, list_of
+from hornbeam._core.viterbi.lattice cimport Lattice
+from hornbeam._core.viterbi.transitions cimport Transitions
 
 cdef enum:
     UNKNOWN = 0  # not worked out yet
@@ -38,6 +38,9 @@ cdef class NBest(Lattice):
     def __init__(self, scores, Transitions transitions, result_type, Py_ssize_t n):
         Lattice.__init__(self, scores, transitions, result_type)
         self.n = n
+
+    cdef double estimate_work(self) noexcept:
+        return Lattice.estimate_work(self) + 20.0 * self.n * self.rows.length
 
     def solve(self, Py_ssize_t item):
         self.open(item)
@@ -123,7 +126,7 @@ cdef class NBest(Lattice):
         self.spend(20 + 2 * self.states)
         if position == self.length:
             return self.best_ending(offers, score)
-        cdef Py_ssize_t source = self.kernels.best_source(&self.transitions.view, offers, state, score)
+        cdef Py_ssize_t source = self.kernels.best_source(self.chain, offers, state, score)
         score[0] += self.emissions[position * self.states + state]
         return <int32_t>source
 

@@ -152,7 +152,9 @@ cdef int pack(Transitions self, Py_ssize_t source) except -1 nogil:
     return self.spend(part.size)
 
 
-cdef inline Py_ssize_t offset_of(Transitions self, Py_ssize_t tile, Py_ssize_t source) noexcept nogil:
+cdef inline Py_ssize_t offset_of(
+    Transitions self, Py_ssize_t tile, Py_ssize_t source
+) noexcept nogil:
     """Where the tile keeps a source's transitions, or -1. Sources must be asked for in order."""
     cdef const hb_range* found = &self.ranges[self.current[tile]]
     while found.next and source >= found.first + found.count:
