@@ -1,6 +1,6 @@
 """Beam search on an ONNX model, without torch. Needs the tokenizers package too.
 
-onnx_export.py makes a folder to try it on.
+A folder to try it on: optimum-cli export onnx --model distilbert/distilgpt2 FOLDER
 """
 
 import argparse
