@@ -119,20 +119,38 @@ def test_a_path_must_name_a_file(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("words", "case"),
+    ("words", "case", "spelled"),
     [
-        (["the", "été", "2", "[NOISE]"], str.lower),
-        (["THE", "ÉTÉ", "2", "<sil>"], str.upper),
-        (["I", *(f"w{i}" for i in range(99))], str.lower),
-        (["The", "the", "cat"], None),
-        (["天", "好"], None),
-        ([], None),
+        ("the été 2 straße [NOISE]", "upper", "THE ÉTÉ 2 STRAßE [NOISE]"),
+        ("ΟΔΟΣ ΣΟΣ İKİ STRAßE <sil>", "lower", "οδος σος iki straße <sil>"),
+        ("the cat", "lower", "the cat"),
+        ("the cat", None, "the cat"),
+        ("The the cat", "upper", "The the cat"),
+        ("天 好", "upper", "天 好"),
+        ("", "upper", ""),
     ],
 )
-def test_the_case_of_a_model_is_that_of_nearly_all_its_words(load, words, case):
-    model = load({(word,): (-1, 0) for word in ["<s>", "<UNK>", *words]})
-    assert model._case is case
-    assert model._sample == tuple(words)
+def test_a_model_of_one_case_is_put_in_that_of_the_labels(load, words, case, spelled):
+    model = load({(word,): (-i, 0) for i, word in enumerate(["<s>", "<UNK>", *words.split()])})
+    view = model._in_case(case)
+    assert view is model._in_case(case)
+    assert (view is model) == (words == spelled)
+    assert view._sample == tuple(spelled.split())
+    assert view.score(spelled.split()) == model.score(words.split())
+
+
+@pytest.mark.parametrize("case", ["lower", "upper"])
+def test_the_few_words_of_another_case_match_too_but_give_way(load, case):
+    words = ["I", "Anne", "anne", *(f"w{i}" for i in range(99))]
+    model = load({(word,): (-1 - i / 64, 0) for i, word in enumerate(words)})
+    spelled = getattr("i anne", case)().split()
+    assert model._in_case(case).score(spelled) == model.score(["I", "anne"])
+
+
+def test_the_rarest_word_is_no_placeholder(load):
+    log10 = {"<s>": -20, "</s>": -20, "<unk>": -3, "a": -4, "b": -99, "c": -math.inf}
+    model = load({(word,): (value, 0) for word, value in log10.items()})
+    assert model._rarest == pytest.approx(-4 * LN10)
 
 
 def test_the_word_trie_finds_what_a_dictionary_does():

@@ -9,7 +9,8 @@ from hornbeam._args.scalars import brief
 from hornbeam._core.ctc.arpa import PADDING, ArpaReader
 from hornbeam._core.ctc.ngram_builder import TableBuilder
 from hornbeam._core.ctc.ngram_tables import UNKNOWN_LOG10
-from hornbeam._ctc.ngram_file import Contents, check_count, find_marker
+from hornbeam._ctc.ngram_file import Contents, check_count
+from hornbeam._ctc.ngram_words import find_marker
 
 CHUNK = 2**19  # bytes that are read at a time; Ctrl-C is heard in between
 MAX_LINE = MAX_HEADER = 2**20

@@ -19,12 +19,3 @@ def check_count(order: int, count: int) -> None:
     most = MAX_WORDS if order == 1 else MAX_NGRAMS
     if count > most:
         raise ValueError(f"a model may have at most {most:,} {order}-grams, not {count:,}")
-
-
-def find_marker(words: bytes, marker: bytes) -> int:
-    """Return the id of <unk>, <s> or </s>, which may be in capitals, or -1."""
-    words = b"\0" + words
-    for spelling in marker, marker.upper():
-        if (start := words.find(b"\0" + spelling + b"\0")) >= 0:
-            return words.count(0, 0, start)
-    return -1

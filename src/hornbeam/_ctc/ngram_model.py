@@ -1,25 +1,23 @@
 """N-gram language models, from ARPA files and KenLM binaries."""
 
+import math
 import mmap
 import os
-import re
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from io import BufferedReader
 from typing import Any
-
-import numpy as np
 
 from hornbeam._args.scalars import brief
 from hornbeam._core.ctc.ngram_tables import NgramTables
 from hornbeam._core.ctc.ngram_words import WordTrie
 from hornbeam._ctc.ngram_binary import MAGIC, read_binary
-from hornbeam._ctc.ngram_file import Contents, find_marker
+from hornbeam._ctc.ngram_file import Contents
+from hornbeam._ctc.ngram_words import find_marker, recased, sample, usual_case, without_markers
+from hornbeam._ctc.ngram_words import fold as fold
 
-_SAMPLE_SIZE = 256
-_NEARLY_ALL = 0.95
-_MARKER = re.compile(rb"\0(?:<unk>|<UNK>|</?[sS]>)(?=\0)")
+_NEVER = -98.999 * math.log(10)  # tools write a log10 of -99 for a probability of 0
 
 # The models of this process, so that unpickling does not read a file that is already open.
 _open_models: "weakref.WeakValueDictionary[tuple[Any, ...], NgramModel]" = (
@@ -38,10 +36,12 @@ class NgramModel:
 
     _file: tuple[Any, ...]  # its path, and what tells this version of it from others
     _tables: NgramTables = field(compare=False)
-    _trie: WordTrie = field(compare=False)  # of its words, without <unk>, <s> and </s>
     _markers: dict[str, int] = field(compare=False)  # the ids of <s> and </s>, if it has them
-    _sample: tuple[str, ...] = field(compare=False)  # of its words
-    _case: Callable[[str], str] | None = field(compare=False)  # that nearly all its words have
+    _words: bytes = field(compare=False)  # by id, with <unk>, <s> and </s> left empty
+    _trie: WordTrie = field(compare=False)  # of those words
+    _sample: tuple[str, ...] = field(compare=False)  # of those words
+    _rarest: float = field(compare=False)  # the lowest 1-gram score of those words and <unk>
+    _views: "dict[str, NgramModel | None]" = field(compare=False)  # what `_in_case` has made
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         if not isinstance(path, str | os.PathLike):
@@ -57,16 +57,9 @@ class NgramModel:
                 raise ValueError(f"{path}, {error}") from None
         unknown, start, end = (find_marker(words, name) for name in (b"<unk>", b"<s>", b"</s>"))
         tables.set_markers(unknown, start, end)
-        words = _MARKER.sub(b"\0", b"\0" + words)[1:]
-        sample = _sample(words)
-        vars(self).update(
-            _file=_version(path, status),
-            _tables=tables,
-            _trie=WordTrie(words, tables.unigram_scores(words.count(0))),
-            _markers={name: word for name, word in (("<s>", start), ("</s>", end)) if word >= 0},
-            _sample=sample,
-            _case=_case(sample),
-        )
+        markers = {name: word for name, word in (("<s>", start), ("</s>", end)) if word >= 0}
+        vars(self).update(_file=_version(path, status), _tables=tables, _markers=markers)
+        self._index(without_markers(words))
         _open_models[self._file] = self
 
     @property
@@ -93,6 +86,32 @@ class NgramModel:
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self._file[0],)
 
+    def _in_case(self, case: str | None) -> "NgramModel":
+        """Return the model with its words in the labels' case, if nearly all have one case."""
+        if case is None:
+            return self
+        if case not in self._views:
+            view = None  # and not `self`, as a cycle would keep the file mapped
+            usual = usual_case(self._sample)
+            if usual and (words := recased(self._words, usual, case)) != self._words:
+                view = object.__new__(NgramModel)
+                vars(view).update(vars(self))
+                view._index(words)
+            self._views.setdefault(case, view)
+        return self._views[case] or self
+
+    def _index(self, words: bytes) -> None:
+        scores = self._tables.unigram_scores(words.count(0))
+        possible = scores > _NEVER
+        possible[list(self._markers.values())] = False
+        vars(self).update(
+            _words=words,
+            _trie=WordTrie(words, scores),
+            _sample=sample(words),
+            _rarest=float(scores.min(initial=0, where=possible)),
+            _views={},
+        )
+
     def _id(self, word: str) -> int:
         if not isinstance(word, str):
             raise TypeError(f"words must be strings, got {brief(word)}")
@@ -116,20 +135,3 @@ def _read(file: BufferedReader, size: int) -> Contents:
     if first.startswith(MAGIC):
         return read_binary(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
     return read_arpa(file, size, gzipped=first.startswith(b"\x1f\x8b"))
-
-
-def _sample(words: bytes) -> tuple[str, ...]:
-    """Pick words evenly from all of the list, as it may be sorted."""
-    edges = np.flatnonzero(np.frombuffer(b"\0" + words, np.uint8) == 0)
-    listed = np.flatnonzero(np.diff(edges) > 1)
-    count = min(len(listed), _SAMPLE_SIZE)
-    picked = listed[np.linspace(0, len(listed) - 1, count).round().astype(int)]
-    return tuple(words[edges[i] : edges[i + 1] - 1].decode(errors="replace") for i in picked)
-
-
-def _case(words: Iterable[str]) -> Callable[[str], str] | None:
-    cased = [word for word in words if word.lower() != word.upper() and word[0] not in "<["]
-    for case in str.lower, str.upper:
-        if cased and sum(case(word) == word for word in cased) >= _NEARLY_ALL * len(cased):
-            return case
-    return None
