@@ -1,5 +1,6 @@
 """Models for the runners' tests. The frameworks are imported only when one is asked for."""
 
+import warnings
 from functools import cache
 from pathlib import Path
 
@@ -42,6 +43,7 @@ _BART = {
 }
 _T5 = {"vocab_size": 40, "d_model": 32, "d_kv": 8, "d_ff": 32, "num_layers": 2, "num_heads": 4}
 _WINDOW = {"sliding_window": 4, "layer_types": ["sliding_attention", "full_attention"]}
+_EXPERTS = _LLAMA | {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
 DECODERS = {
     "gpt2": _SMALL | {"n_positions": 32},
     "llama": _LLAMA,
@@ -54,12 +56,21 @@ DECODERS = {
     "mpt": _SMALL,
     "mamba": _SMALL | {"state_size": 4},
     "lfm2": _LLAMA | {"layer_types": ["conv", "full_attention"]},
+    "gemma": _LLAMA | {"head_dim": 8},
+    "gemma2": _LLAMA | _WINDOW | {"head_dim": 8, "attn_logit_softcapping": None},
+    "gpt_neox": _SMALL | {"intermediate_size": 32},
+    "mixtral": _LLAMA | {"num_local_experts": 4},
+    "qwen2_moe": _EXPERTS | {"shared_expert_intermediate_size": 16},
+    "qwen3_moe": _EXPERTS | {"head_dim": 8},
+    **dict.fromkeys(["cohere", "granite", "olmo2", "phi", "qwen2", "smollm3"], _LLAMA),
+    **dict.fromkeys(["stablelm", "starcoder2"], _LLAMA),
 }
 ENCODER_DECODERS = {
     "t5": _T5 | {"decoder_start_token_id": 0},
     "mt5": _T5 | {"decoder_start_token_id": 0},
     "bart": _BART,
     "marian": _BART | {"forced_eos_token_id": 2},
+    **dict.fromkeys(["m2m_100", "mbart", "pegasus"], _BART),
 }
 _OTHERS = {
     "rwkv": _SMALL,
@@ -139,3 +150,46 @@ def hypotheses(output, width, eos, k):
         end = next((at + 1 for at, token in enumerate(tokens) if token in eos), len(tokens))
         found.append(Hypothesis(tokens[:end], score))
     return [found[start : start + k] for start in range(0, len(found), k)]
+
+
+def assert_same_output(found, expected):
+    """Two results of generate. Rows of finished outputs may hold any scores."""
+    import torch
+
+    assert type(found) is type(expected)
+    if isinstance(expected, torch.Tensor):
+        assert (found.tolist(), found.dtype) == (expected.tolist(), expected.dtype)
+        return
+    assert {*found} - {"cache", "past_key_values"} == {*expected} - {"cache", "past_key_values"}
+    for name in {"sequences", "sequences_scores", "beam_indices"} & {*expected}:
+        torch.testing.assert_close(found[name], expected[name], atol=1e-4, rtol=1e-4)
+    for name in {"scores", "logits"} & {*expected}:
+        ours, theirs = torch.stack(found[name], 1), torch.stack(expected[name], 1)
+        assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+        for rows, steps in _live_rows(expected, theirs.shape[1]):
+            torch.testing.assert_close(ours[rows, steps], theirs[rows, steps], atol=1e-3, rtol=1e-4)
+
+
+def _live_rows(output, steps):
+    """For each sequence: the rows and steps of the scores that its tokens were taken from."""
+    for index, tokens in enumerate(output.sequences[:, -steps:].tolist()):
+        if "beam_indices" in output:
+            rows = [row for row in output.beam_indices[index].tolist() if row >= 0]
+        else:  # all but a last run of one token, which may be padding
+            changes = [at for at in range(1, steps) if tokens[at] != tokens[at - 1]]
+            rows = [index] * max(changes, default=1)
+        yield rows, list(range(len(rows)))
+
+
+def decoded(generate, *arguments, handed_back=None, **options):
+    """Call `generate` with hf.decode. Fail unless it warns once of `handed_back`, or not at all."""
+    from hornbeam.runners import hf
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        output = generate(*arguments, **options, custom_generate=hf.decode)
+    ours = [each for each in caught if "hf.decode" in str(each.message)]
+    assert [(each.category, (handed_back or "?") in str(each.message)) for each in ours] == (
+        [(UserWarning, True)] if handed_back else []
+    ), [str(each.message) for each in ours]
+    return output

@@ -1,9 +1,25 @@
-"""hf.decode gives what generate gives, or raises."""
+"""hf.decode gives what generate gives."""
 
+import inspect
 import math
+import random
+import re
+import warnings
 
 import pytest
-from models import GPT2, OPENINGS, SENTENCES, T5, n_best, padded, pretrained, tiny
+from models import (
+    GPT2,
+    OPENINGS,
+    SENTENCES,
+    T5,
+    assert_same_output,
+    decoded,
+    n_best,
+    padded,
+    pretrained,
+    random_model,
+    tiny,
+)
 
 from hornbeam import NoPathError
 
@@ -32,50 +48,54 @@ HONOURED = [
     {"begin_suppress_tokens": list(range(30))},
     {"forced_eos_token_id": 2, "min_new_tokens": 10, "no_repeat_ngram_size": 3},
     {"renormalize_logits": True, "suppress_tokens": ODD, "bad_words_ids": PAIRS},
+    {"repetition_penalty": 0.5},
+    {"sequence_bias": [[pair, 5.0] for pair in PAIRS]},
+    {"exponential_decay_length_penalty": (1, 1.7)},
+    {"forced_eos_token_id": [9], "max_new_tokens": 3},
+    {"encoder_repetition_penalty": 3.0, "remove_invalid_values": True},
+    {"encoder_no_repeat_ngram_size": 1, "suppress_tokens": [*ODD, 99]},
+    {"prefix_allowed_tokens_fn": lambda prompt, ids: [(prompt + ids[-1] + n) % 40 for n in range(9)]},
 ]
-# A value that asks for something, for each option that is not honoured.
-REFUSED = {
-    "max_time": 5.0,
-    "cache_implementation": "static",
-    "typical_p": 0.5,
-    "top_h": 0.5,
-    "epsilon_cutoff": 0.01,
-    "eta_cutoff": 0.01,
-    "encoder_repetition_penalty": 1.5,
-    "encoder_no_repeat_ngram_size": 2,
-    "remove_invalid_values": True,
-    "exponential_decay_length_penalty": (2, 1.5),
-    "guidance_scale": 2.0,
-    "output_attentions": True,
-    "output_hidden_states": True,
-    "output_logits": True,
-    "prompt_lookup_num_tokens": 3,
-    "penalty_alpha": 0.6,
-    "dola_layers": "high",
-    "force_words_ids": [[3]],
-    "prefill_chunk_size": 2,
-    "low_memory": True,
-}
+RECORDS = {"return_dict_in_generate": True, "output_scores": True, "output_logits": True}
+SEARCHES = {"greedy": {}, "beams": {"num_beams": 3, "num_return_sequences": 3}, "scores": n_best(3)}
 
 
 def decode(model, inputs=None, **options):
-    from hornbeam.runners import hf
-
-    inputs = padded(PROMPTS) if inputs is None else inputs
-    return model.generate(**inputs, **BASE | options, custom_generate=hf.decode)
+    return decoded(model.generate, **padded(PROMPTS) if inputs is None else inputs, **BASE | options)
 
 
-def assert_as_generate(model, inputs, **options):
-    found, expected = decode(model, inputs, **options), model.generate(**inputs, **BASE | options)
-    assert type(found) is type(expected)
-    if options.get("return_dict_in_generate"):
-        if options.get("output_scores"):
-            scores = expected.sequences_scores.tolist()
-            assert found.sequences_scores.tolist() == pytest.approx(scores, abs=1e-4)
-            assert found.sequences_scores.dtype == expected.sequences_scores.dtype
-        found, expected = found.sequences, expected.sequences
-    assert (found.tolist(), found.dtype) == (expected.tolist(), expected.dtype)
-    return found.tolist()
+def assert_as_generate(model, inputs, handed_back=None, **options):
+    found = decode(model, inputs, handed_back=handed_back, **options)
+    assert_same_output(found, model.generate(**inputs, **BASE | options))
+    return getattr(found, "sequences", found).tolist()
+
+
+class Recorder:
+    """A logits processor, stopping criterion or streamer that notes what it is given."""
+
+    def __init__(self, answer=None):
+        self.answer, self.seen = answer, []
+
+    def __call__(self, ids, scores):
+        self.seen.append(ids.tolist())
+        return self.answer(ids, scores)
+
+    def put(self, tokens):
+        self.seen.append(tokens.tolist())
+
+    def end(self):
+        self.seen.append("end")
+
+
+def by_row_and_length(ids, scores):
+    """A processor that notices a missing row, missing padding, and logits in place of log-probs."""
+    for row in range(len(ids)):
+        scores[row, (row + ids[row].sum() + ids.shape[1]) % 40] *= 0.25
+    return scores
+
+
+def ends_on_a_multiple_of_five(ids, _):
+    return ids[:, -1] % 5 == 0
 
 
 @pytest.mark.parametrize(
@@ -91,7 +111,7 @@ def test_real_models(name, options):
 
 
 @pytest.mark.parametrize("options", HONOURED, ids=lambda options: "+".join(options))
-@pytest.mark.parametrize("search", [{}, n_best(3)], ids=["greedy", "beams"])
+@pytest.mark.parametrize("search", SEARCHES.values(), ids=SEARCHES)
 def test_options_are_honoured(options, search):
     changed = False
     for model_type in "llama", "bart":
@@ -135,24 +155,6 @@ def test_the_forced_tokens_of_bart(search, max_new_tokens):
     assert all(row[:2] == [2, 1] for row in rows)
 
 
-@pytest.mark.parametrize("num_beams", [1, 3])
-def test_whisper(num_beams):
-    import torch
-
-    model, inputs = tiny("whisper"), {"input_features": torch.randn(2, 4, 16)}
-    assert_as_generate(model, inputs, num_beams=num_beams, eos_token_id=2)
-
-
-def test_padding_is_not_penalised():
-    options = {"repetition_penalty": 1.5, "no_repeat_ngram_size": 1, "eos_token_id": None}
-    options |= {"sequence_bias": [[[0], 50.0]], "bad_words_ids": [[0, 30, 0]]}
-    together = decode(tiny("llama"), **options)[:, -10:].tolist()
-    for prompt, found in zip(PROMPTS, together, strict=True):
-        [alone] = assert_as_generate(tiny("llama"), padded([prompt]), **options)
-        assert found == alone[-10:]
-        assert found[0] == 0
-
-
 def test_torch_seeds_the_samples():
     import torch
 
@@ -176,134 +178,11 @@ def test_samples_follow_the_distribution_of_generate():
     assert ((counts - count * probs).abs() <= 4 * (count * probs).sqrt()).all()
 
 
-@pytest.mark.parametrize("name", REFUSED)
-def test_an_option_that_is_not_honoured_raises(name):
-    with pytest.raises(ValueError, match=f"cannot honour {name}="):
-        decode(tiny("llama"), do_sample=True, **{name: REFUSED[name]})
-
-
-def test_no_option_of_this_or_a_later_config_slips_through():
-    from transformers import GenerationConfig
-
-    from hornbeam.runners import hf
-
-    tested = {name for options in HONOURED for name in options} | {
-        *("num_beams", "num_return_sequences", "length_penalty", "early_stopping", "use_cache"),
-        *("do_sample", "temperature", "top_k", "top_p", "min_p", "forced_bos_token_id"),
-        *("return_dict_in_generate", "output_scores"),
-    }
-    not_for_the_loop = {"bos_token_id", "decoder_start_token_id", "disable_compile"}
-    names = {name for name in vars(GenerationConfig()) if not name.startswith("_")}
-    for name in names - tested - not_for_the_loop - {"transformers_version"} | {"yet_to_come"}:
-        config = GenerationConfig(do_sample=True)
-        setattr(config, name, 7)
-        with pytest.raises(ValueError, match=f"cannot honour {name}=7"):
-            hf.decode(tiny("llama"), padded(PROMPTS)["input_ids"], [], [], config)
-
-
-def test_no_processor_or_criterion_slips_through():
-    import transformers as tf
-    from transformers.generation import logits_process, stopping_criteria
-
-    from hornbeam.runners.hf._rules import _STAGE
-
-    known = {*_STAGE, tf.MaxLengthCriteria, tf.EosTokenCriteria}
-    for module, base, argument in [
-        (logits_process, tf.LogitsProcessor, "logits_processor"),
-        (stopping_criteria, tf.StoppingCriteria, "stopping_criteria"),
-    ]:
-        kinds = [kind for kind in vars(module).values() if isinstance(kind, type)]
-        for kind in (kind for kind in kinds if issubclass(kind, base)):
-            # A subclass of a known one may do anything.
-            unknown = type("Derived", (kind,), {"__call__": lambda *_: None})
-            if kind not in known and not getattr(kind, "__abstractmethods__", None):
-                unknown = kind
-            with pytest.raises(
-                ValueError, match=f"{unknown.__name__} in {argument}|prefix_allowed"
-            ):
-                decode(tiny("llama"), **{argument: [object.__new__(unknown)]})
-
-
 def test_known_processors_may_come_from_the_caller():
     import transformers as tf
 
     processors = [tf.RepetitionPenaltyLogitsProcessor(1.5), tf.SuppressTokensLogitsProcessor(ODD)]
     assert_as_generate(tiny("llama"), padded(PROMPTS[:1]), logits_processor=processors, **n_best(3))
-
-
-def test_other_requests_raise_by_name():
-    import torch
-    import transformers as tf
-
-    model = tiny("gpt2")
-    repetition = tf.RepetitionPenaltyLogitsProcessor
-    for message, options in {
-        "do_sample=True with num_beams": {"do_sample": True, "num_beams": 2},
-        "num_beam_groups": {"num_beams": 4, "num_beam_groups": 2},
-        "output_scores": {"output_scores": True, "return_dict_in_generate": True},
-        "repetition_penalty": {"repetition_penalty": 0.5},
-        "sequence_bias": {"sequence_bias": [[[3, 4], 1.0]]},
-        "renormalize_logits": {"renormalize_logits": True, "num_beams": 2, "min_new_tokens": 2},
-        "several tokens in forced_eos_token_id": {"forced_eos_token_id": [2, 6]},
-        "forced_eos_token_id=2 with a bias": {
-            "forced_eos_token_id": 2,
-            "sequence_bias": [[[2], 1.0]],
-        },
-        "no_repeat_ngram_size might ban": {"forced_eos_token_id": 9, "no_repeat_ngram_size": 2},
-        "prefix_allowed_tokens_fn": {"prefix_allowed_tokens_fn": lambda *_: [3]},
-        "streamer": {"streamer": tf.TextIteratorStreamer(None, skip_prompt=True)},
-        "assistant_model": {"assistant_model": model},
-        "synced_gpus": {"synced_gpus": True},
-        "past_key_values": {"past_key_values": tf.DynamicCache()},
-        "position_ids": {"position_ids": torch.arange(7)[None] + 1},
-        "token_type_ids": {"token_type_ids": torch.ones(1, 7, dtype=torch.long)},
-        "prompt_ignore_length": {"logits_processor": [repetition(1.5, 2)]},
-        "Processor after": {"logits_processor": [repetition(1.5)], "suppress_tokens": [3]},
-        "eos_token_id of its own": {"logits_processor": [tf.MinLengthLogitsProcessor(9, 3)]},
-        "filter_value": {"logits_processor": [tf.TopKLogitsWarper(3, -1.0)]},
-        "in a beam search": {"logits_processor": [tf.TopKLogitsWarper(3)], "num_beams": 2},
-    }.items():
-        with pytest.raises(ValueError, match=f"cannot honour .*{message}"):
-            decode(model, padded(PROMPTS[:1]), **options)
-    with pytest.raises(ValueError, match="cannot honour the model input inputs_embeds"):
-        decode(model, {"inputs_embeds": torch.zeros(1, 3, 32)})
-    with pytest.raises(ValueError, match='padding_side="left"'):
-        decode(model, padded(PROMPTS, "right"))
-    with pytest.raises(ValueError, match=r"stop.strings"):
-        decode(model, stop_strings=["."], tokenizer=pretrained(GPT2)[1])
-
-
-def test_there_are_no_filler_hypotheses():
-    with pytest.raises(NoPathError, match="prompt 0 with 1 complete outputs"):
-        decode(tiny("llama"), suppress_tokens=[0, 1, *range(3, 40)], **n_best(2))
-
-
-@pytest.mark.parametrize("options", [{"bad_words_ids": [[3, 40]]}, {"forced_eos_token_id": 40}])
-def test_a_token_that_the_model_lacks_is_named(options):
-    with pytest.raises(ValueError, match="token 40 is biased, banned or forced"):
-        decode(tiny("llama"), **options)
-
-
-def test_a_streamer_is_refused_through_a_wrapper_too():
-    import torch
-    from transformers.generation import BaseStreamer
-
-    from hornbeam.runners import hf
-
-    streamer, wrapped = BaseStreamer(), torch.no_grad()(hf.decode)
-    streamer.put = lambda tokens: None
-    with pytest.raises(ValueError, match="streamer"):
-        tiny("llama").generate(**padded(PROMPTS), streamer=streamer, custom_generate=wrapped)
-
-
-def test_a_multimodal_model_decodes_text():
-    from transformers import LlavaConfig, LlavaForConditionalGeneration
-
-    vision = {"hidden_size": 8, "num_attention_heads": 2, "num_hidden_layers": 1, "patch_size": 2}
-    vision |= {"model_type": "clip_vision_model", "image_size": 4}
-    text = tiny("llama").config.to_dict()
-    config = LlavaConfig(vision_config=vision, text_config=text, image_token_index=39)
-    assert_as_generate(LlavaForConditionalGeneration(config).eval(), padded(PROMPTS), num_beams=3)
 
 
 def test_an_encoder_may_be_given_embeddings():
@@ -317,8 +196,299 @@ def test_an_id_of_minus_one_asks_for_nothing(name):
     assert_as_generate(tiny("llama"), padded(PROMPTS), **{name: [-1]})
 
 
-def test_the_filler_is_the_models_end_token_under_a_criterion_of_the_callers():
-    from transformers import EosTokenCriteria
+def random_options(rng):
+    """A mix of options that our own loop serves."""
+    options = {"max_new_tokens": rng.randint(1, 12), "pad_token_id": rng.choice([0, 0, 39])}
+    if rng.random() < 0.65:
+        k = rng.randint(2, 5)
+        options |= {"num_beams": k, "num_return_sequences": rng.choice([1, k, k])}
+        options["length_penalty"] = rng.choice([-0.5, 0.0, 0.6, 1.0, 2.0])
+        options["early_stopping"] = rng.choice([False, True, "never"])
+    elif rng.random() < 0.5:
+        options["stopping_criteria"] = [ends_on_a_multiple_of_five]
+    extras = [
+        {"repetition_penalty": rng.choice([0.8, 1.3, 2.0])},
+        {"no_repeat_ngram_size": rng.randint(1, 3)},
+        {"min_new_tokens": rng.randint(1, 5)},
+        {"min_length": 9},
+        {"eos_token_id": rng.choice([None, 2, ODD[:9], [6, 77]])},
+        {"bad_words_ids": rng.choice([PAIRS, [[0, 30, 8]], [[7], [11]]])},
+        {"sequence_bias": [[[rng.randrange(1, 40)], rng.choice([-3.0, 3.0])], [[30, 8], 4.0]]},
+        {"suppress_tokens": rng.sample(range(40), 5)},
+        {"begin_suppress_tokens": rng.sample(range(3, 40), 9)},
+        {"forced_eos_token_id": 2},
+        {"renormalize_logits": True},
+        {"exponential_decay_length_penalty": (2, 1.1), "eos_token_id": 2},
+        {"logits_processor": [by_row_and_length]},
+        {"use_cache": False},
+        {"return_dict_in_generate": True},
+        RECORDS,
+    ]
+    for extra in rng.sample(extras, rng.randint(0, 5)):
+        options |= extra
+    return options
 
-    options = {"eos_token_id": 2, "stopping_criteria": [EosTokenCriteria(ODD)], "num_beams": 3}
-    assert_as_generate(tiny("llama"), padded(PROMPTS), **options)
+
+@pytest.mark.parametrize("model_type", ["llama", "gpt2", "t5", "bart"])
+def test_random_mixes_of_options_on_padded_batches(model_type, monkeypatch):
+    from hornbeam.runners import hf
+
+    model, handed_back, cases = tiny(model_type), 0, 60
+    for seed in range(cases):
+        rng = random.Random(f"{model_type} {seed}")
+        monkeypatch.setattr(hf._shared, "LEAST_VALUES", rng.choice([0, math.inf]))
+        texts = [rng.choices(range(3, 40), k=rng.randint(1, 8)) for _ in range(rng.randint(1, 4))]
+        inputs = padded(texts, "right" if model.config.is_encoder_decoder else "left")
+        options = inputs | BASE | {"forced_eos_token_id": None} | random_options(rng)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            expected = model.generate(**options)
+            found = model.generate(**options, custom_generate=hf.decode)
+        handed_back += any("hf.decode" in str(each.message) for each in caught)
+        try:
+            assert_same_output(found, expected)
+        except AssertionError as error:
+            error.add_note(f"seed {seed}: {options}")
+            raise
+    assert handed_back <= cases / 20  # only where bans leave too few hypotheses
+
+
+@pytest.mark.parametrize("search", [{}, {"num_beams": 3}], ids=["greedy", "beams"])
+def test_a_processor_sees_every_row_with_its_padding(search):
+    ours, theirs = Recorder(by_row_and_length), Recorder(by_row_and_length)
+    options = search | {"eos_token_id": ODD}
+    decode(tiny("llama"), logits_processor=[ours], **options)
+    tiny("llama").generate(**padded(PROMPTS), logits_processor=[theirs], **BASE | options)
+    assert [len(rows) for rows in ours.seen] == [len(rows) for rows in theirs.seen]
+    assert ours.seen[:2] == theirs.seen[:2]
+    assert search or ours.seen == theirs.seen
+
+
+@pytest.mark.parametrize("early_stopping", [False, True])
+def test_a_trie_is_never_shown_a_text_that_it_did_not_allow(early_stopping):
+    short = [[a, b, 2] for a in (3, 4, 5) for b in (7, 8)]
+    long = [[a, b, c, 9, 9, 2] for a in (3, 4) for b in (7, 8) for c in (10, 11)]
+
+    def allowed(prompt, ids):
+        output = ids[7:].tolist()
+        if 2 in output:
+            return [2]
+        return [each[len(output)] for each in (short, long)[prompt % 2] if each[: len(output)] == output]
+
+    options = n_best(4) | {"eos_token_id": 2, "early_stopping": early_stopping}
+    assert_as_generate(tiny("llama"), padded(PROMPTS), prefix_allowed_tokens_fn=allowed, **options)
+
+
+@pytest.mark.parametrize("value", [math.inf, math.nan, -math.inf])
+def test_greedy_search_takes_what_argmax_takes_of_scores_that_are_not_finite(value):
+    def spoil(ids, scores):
+        scores[:, 7 if value != -math.inf else slice(None)] = value
+        return scores
+
+    assert_as_generate(tiny("llama"), padded(PROMPTS), logits_processor=[spoil])
+
+
+@pytest.mark.parametrize("eos", [ODD, None])
+@pytest.mark.parametrize("search", [{}, {"do_sample": True, "top_k": 1, "num_return_sequences": 2}])
+def test_criteria_and_streamers_are_called_as_by_generate(search, eos):
+    def calls(generate):
+        criterion, streamer = Recorder(ends_on_a_multiple_of_five), Recorder()
+        options = BASE | search | {"eos_token_id": eos, "stopping_criteria": [criterion]}
+        output = generate(**padded(PROMPTS), **options, streamer=streamer)
+        return output.tolist(), criterion.seen, streamer.seen
+
+    model = tiny("llama")
+    assert calls(lambda **given: decoded(model.generate, **given)) == calls(model.generate)
+
+
+def test_a_streamer_is_found_through_a_wrapper_too():
+    import torch
+
+    from hornbeam.runners import hf
+
+    streamer, wrapped = Recorder(), torch.no_grad()(hf.decode)
+    tiny("llama").generate(**padded(PROMPTS), **BASE, streamer=streamer, custom_generate=wrapped)
+    assert streamer.seen[-1] == "end"
+
+
+@pytest.mark.parametrize("num_beams", [1, 2])
+def test_stop_strings_get_their_tokenizer(num_beams):
+    model, tokenizer = pretrained(GPT2)
+    inputs = tokenizer(OPENINGS, padding=True, return_tensors="pt")
+    options = {"stop_strings": [" the", " a"], "tokenizer": tokenizer, "num_beams": num_beams}
+    reason = "StopStringCriteria" if num_beams > 1 else None
+    assert_as_generate(model, inputs, reason, **options)
+
+
+@pytest.mark.parametrize("search", [{}, n_best(3)], ids=["greedy", "beams"])
+@pytest.mark.parametrize(("model_type", "side"), [("llama", "left"), ("t5", "right")])
+def test_transition_scores_can_be_computed(model_type, side, search):
+    import torch
+
+    model, options = tiny(model_type), padded(PROMPTS, side) | BASE | search | RECORDS
+    found, expected = decoded(model.generate, **options), model.generate(**options)
+    assert_same_output(found, expected)
+    ours, theirs = (
+        model.compute_transition_scores(each.sequences, each.scores, each.get("beam_indices"))
+        for each in (found, expected)
+    )
+    real = found.sequences[:, -ours.shape[1] :] != 0
+    torch.testing.assert_close(ours[real], theirs[real], atol=1e-4, rtol=1e-4)
+
+
+def test_the_cache_of_one_sequence_is_returned_and_can_be_passed_back():
+    model, options = tiny("llama"), {"return_dict_in_generate": True, "eos_token_id": None}
+    sequences, cache = decode(model, padded(PROMPTS[:1]), **options).values()
+    inputs = padded([[*sequences[0].tolist(), 5]])
+    found = decode(model, inputs, past_key_values=cache, handed_back="from the caller")
+    assert_same_output(found, model.generate(**inputs, **BASE))
+
+
+@pytest.mark.parametrize("num_beams", [1, 3])
+def test_other_inputs_of_the_decoder(num_beams):
+    import torch
+
+    model, inputs = tiny("gpt2"), padded(PROMPTS)
+    embeddings = model.get_input_embeddings()(inputs["input_ids"])
+    for given in [
+        inputs | {"position_ids": torch.arange(7).repeat(3, 1) * 2},
+        inputs | {"token_type_ids": inputs["input_ids"] % 2},
+        inputs | {"labels": inputs["input_ids"]},
+        inputs | {"inputs_embeds": embeddings * 2},
+        {"inputs_embeds": embeddings, "attention_mask": inputs["attention_mask"]},
+        padded(PROMPTS, "right"),
+    ]:
+        assert_as_generate(model, given, num_beams=num_beams, num_return_sequences=num_beams)
+    starts = {f"decoder_{name}": each for name, each in inputs.items()}
+    assert_as_generate(tiny("bart"), padded(PROMPTS, "right") | starts, num_beams=num_beams)
+
+
+def test_guidance_runs_its_second_pass():
+    assert_as_generate(tiny("llama"), padded(PROMPTS[:1]), guidance_scale=3.0)
+
+
+@pytest.mark.parametrize("search", SEARCHES.values(), ids=SEARCHES)
+@pytest.mark.parametrize("images", [(0, 0, 0), (1, 1, 1), (2, 0, 1)])
+def test_images(images, search):
+    import torch
+    from transformers import LlavaConfig, LlavaForConditionalGeneration
+
+    vision = {"hidden_size": 8, "num_attention_heads": 2, "num_hidden_layers": 2, "patch_size": 2}
+    vision |= {"model_type": "clip_vision_model", "image_size": 4, "intermediate_size": 8}
+    text = tiny("llama").config.to_dict()
+    torch.manual_seed(0)
+    config = LlavaConfig(vision_config=vision, text_config=text, image_token_index=39)
+    inputs = padded([[39] * 4 * count + text for count, text in zip(images, PROMPTS, strict=True)])
+    inputs |= {"pixel_values": torch.randn(sum(images), 3, 4, 4)} if any(images) else {}
+    model = LlavaForConditionalGeneration(config).eval()
+    assert_as_generate(model, inputs, **search, suppress_tokens=[39])
+
+
+def test_positions_that_rescale_with_the_longest_row():
+    rope = {"rope_type": "dynamic", "factor": 4.0, "rope_theta": 100.0}
+    model = random_model("llama", rope_parameters=rope, max_position_embeddings=8)
+    assert_as_generate(model, padded(PROMPTS), **n_best(3))
+
+
+@pytest.mark.parametrize(
+    ("model_type", "options", "reason"),
+    [
+        ("llama", {"do_sample": True, "num_beams": 2}, "beam sampling"),
+        ("llama", {"cache_implementation": "static"}, "cache_implementation='static'"),
+        ("llama", {"prompt_lookup_num_tokens": 3}, "assisted generation"),
+        ("llama", {"output_hidden_states": True} | RECORDS, "output_hidden_states"),
+        ("llama", {"prefill_chunk_size": 2}, "prefill_chunk_size"),
+        ("llama", {"max_time": 1e4, "num_beams": 2}, "MaxTimeCriteria"),
+        ("t5", {"stopping_criteria": [ends_on_a_multiple_of_five]} | n_best(3), "criteria with"),
+        ("llama", {"suppress_tokens": [0, 1, *range(3, 40)]} | n_best(2), "too few hypotheses"),
+        ("t5", {"suppress_tokens": [0, 1, *range(3, 40)]} | n_best(2), "too few hypotheses"),
+        ("llama", {"suppress_tokens": list(range(40))}, "every token is banned"),
+        ("rwkv", {}, "the cache of RwkvForCausalLM"),
+    ],
+)
+def test_the_rest_is_handed_back_with_one_warning(model_type, options, reason):
+    import torch
+
+    model, options = tiny(model_type), padded(PROMPTS[:1]) | BASE | options
+    torch.manual_seed(0)
+    found = decoded(model.generate, **options, handed_back=reason)
+    torch.manual_seed(0)
+    assert_same_output(found, model.generate(**options))
+
+
+def test_an_assistant_and_a_streamer_go_back_with_the_call():
+    model, ours, theirs = tiny("llama"), Recorder(), Recorder()
+    options = padded(PROMPTS[:1]) | BASE | {"assistant_model": random_model("llama")}
+    found = decoded(model.generate, **options, streamer=ours, handed_back="assisted")
+    assert_same_output(found, model.generate(**options, streamer=theirs))
+    assert ours.seen == theirs.seen
+
+
+def test_a_search_from_the_hub_goes_back_too(monkeypatch):
+    model, options = random_model("llama"), {"num_beams": 4, "num_beam_groups": 2}
+    monkeypatch.setattr(model, "load_custom_generate", lambda name, **_: lambda **given: name)
+    found = decode(model, **options, trust_remote_code=True, handed_back="group beam search")
+    assert found.endswith("/group-beam-search")
+    with pytest.raises(ValueError, match="trust_remote_code=True"):
+        decode(model, **options)
+
+
+def test_the_warning_points_at_the_caller():
+    from hornbeam.runners import hf
+
+    with pytest.warns(UserWarning, match=r"hf\.decode") as caught:
+        tiny("rwkv").generate(**padded([[5]]), **BASE, custom_generate=hf.decode)
+    assert [each.filename for each in caught] == [__file__]
+
+
+def test_errors_name_their_cause():
+    from hornbeam.runners import hf
+
+    model = tiny("llama")
+    with pytest.raises(ValueError, match="`streamer` cannot be used with beam search"):
+        decode(model, streamer=Recorder(), num_beams=2)
+    with pytest.raises(NoPathError, match="banned every token"):
+        decode(model, streamer=Recorder(), suppress_tokens=list(range(40)))
+    with pytest.raises(TypeError, match="not hf.decode itself"):
+        hf.decode(model, padded(PROMPTS)["input_ids"], [], [], model.generation_config)
+
+
+def test_transformers_loop_reads_no_option_that_ours_overlooks():
+    from transformers import GenerationMixin
+
+    from hornbeam.runners.hf._call import _OPTIONS
+
+    loops = GenerationMixin._sample, GenerationMixin._beam_search, GenerationMixin._prefill
+    read = re.findall(r"generation_config\.([a-z]\w+)", "".join(map(inspect.getsource, loops)))
+    assert {*read} <= {
+        *_OPTIONS,
+        *RECORDS,
+        *("do_sample", "num_beams", "num_return_sequences", "early_stopping", "length_penalty"),
+        *("max_length", "compile_config", "is_assistant"),
+    }
+
+
+@pytest.mark.parametrize("search", [{"do_sample": False}, {"do_sample": False, "num_beams": 3}])
+def test_a_pipeline(search):
+    from transformers import pipeline
+
+    model, tokenizer = pretrained(GPT2)
+    writer = pipeline("text-generation", model=model, tokenizer=tokenizer)
+    options = search | {"batch_size": 3, "max_new_tokens": 6, "no_repeat_ngram_size": 2}
+    assert decoded(writer, OPENINGS, **options) == writer(OPENINGS, **options)
+
+
+@pytest.mark.parametrize("num_beams", [1, 3])
+def test_the_trainer(tmp_path, num_beams):
+    from transformers import Seq2SeqTrainer, Seq2SeqTrainingArguments
+
+    settings = Seq2SeqTrainingArguments(tmp_path, predict_with_generate=True, use_cpu=True)
+    trainer = Seq2SeqTrainer(random_model("t5"), settings)
+    inputs = padded(PROMPTS, "right")
+    cases = [
+        {"input_ids": ids, "attention_mask": mask, "labels": ids.flip(0)}
+        for ids, mask in zip(*inputs.values(), strict=True)
+    ]
+    found = decoded(trainer.predict, cases, max_length=9, num_beams=num_beams)
+    expected = trainer.predict(cases, max_length=9, num_beams=num_beams)
+    assert found.predictions.tolist() == expected.predictions.tolist()

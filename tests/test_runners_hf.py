@@ -1,11 +1,17 @@
 """hf.generate, against transformers' generate."""
 
 import copy
+import json
+import runpy
+import subprocess
+import sys
 
+import numpy as np
 import pytest
 from models import (
     DECODERS,
     ENCODER_DECODERS,
+    EXAMPLES,
     GPT2,
     OPENINGS,
     SENTENCES,
@@ -160,6 +166,10 @@ def test_the_cross_attention_cache_is_copied_only_to_fork(hf, monkeypatch):
         ("t5", [[0]], None, ValueError, "needs encoder_inputs"),
         ("t5", [[0]], PROMPTS, ValueError, "each of the decoder's 1 prompts"),
         ("t5", [[0]], [1, 2], TypeError, "a list of tokens for each prompt"),
+        ("t5", [[0]], ["text"], TypeError, "what the model's tokenizer or processor returns"),
+        ("whisper", [[1]], [np.zeros(9)], TypeError, "tokenizer or processor"),
+        ("bart", [[2]], [[5] * 1025], ValueError, "encoder_inputs have passed the 1024 positions"),
+        ("whisper", [[1] * 449], np.zeros((1, 4, 16)), ValueError, "448 positions"),
         ("t5", [[0]], "text", TypeError, "input_ids in encoder_inputs"),
         ("t5", [[0]] * 3, {"input_ids": PROMPTS}, TypeError, "padding=True"),
         ("bart", PROMPTS, PROMPTS, ValueError, "takes no decoder_position_ids"),
@@ -233,3 +243,46 @@ def test_bad_encoder_tokens_are_named(hf, tokens, message):
 def test_a_decoder_of_another_kind_is_refused(hf):
     with pytest.raises(ValueError, match="kind='log_probs'"):
         hf.generate(tiny("llama"), beams(PROMPTS, kind="log_probs"))
+
+
+@pytest.mark.parametrize("model_type", ["llama", "t5"])
+def test_allowed_masks_each_step(hf, model_type):
+    model, sources = tiny(model_type), PROMPTS if model_type == "t5" else None
+    odd, asked, taken = np.arange(40) % 2 == 1, [], []
+
+    def allowed(step):
+        asked.append(step)
+        return np.tile(odd, (3 if step is None else len(step.tokens), 1))
+
+    found = hf.generate(
+        model, beams(PROMPTS), encoder_inputs=sources, allowed=allowed, on_step=taken.append
+    )
+    banned = Penalties(bias=dict.fromkeys(range(0, 40, 2), -np.inf))
+    expected = hf.generate(model, beams(PROMPTS, penalties=banned), encoder_inputs=sources)
+    assert_same_lists(found, expected)
+    assert asked == [None, *taken[:-1]]
+
+
+def test_each_beam_of_the_json_example_follows_the_schema():
+    example = runpy.run_path(EXAMPLES / "json_beam.py")
+    [records] = example["results"]
+    assert len({tuple(each.tokens) for each in records}) == 4
+    for each in records:
+        record = json.loads(each.text)
+        assert each.finish_reason == "eos"
+        assert list(record) == ["tree", "evergreen", "metres"]
+        assert record["tree"] in example["SCHEMA"]["properties"]["tree"]["enum"]
+        assert (type(record["evergreen"]), type(record["metres"])) == (bool, int)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("__version__ = '4.57.6'", "needs transformers 5.4 or later, but 4.57.6 is installed; run"),
+        ("is_torch_available = bool", "does not work with torch"),
+    ],
+)
+def test_a_framework_that_is_too_old_is_named(change, message):
+    code = f"import transformers; transformers.{change}; import hornbeam.runners.hf"
+    error = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert message in error.splitlines()[-1]
