@@ -54,14 +54,20 @@ HONOURED = [
     {"forced_eos_token_id": [9], "max_new_tokens": 3},
     {"encoder_repetition_penalty": 3.0, "remove_invalid_values": True},
     {"encoder_no_repeat_ngram_size": 1, "suppress_tokens": [*ODD, 99]},
-    {"prefix_allowed_tokens_fn": lambda prompt, ids: [(prompt + ids[-1] + n) % 40 for n in range(9)]},
+    {
+        "prefix_allowed_tokens_fn": lambda prompt, ids: [
+            (prompt + ids[-1] + n) % 40 for n in range(9)
+        ]
+    },
 ]
 RECORDS = {"return_dict_in_generate": True, "output_scores": True, "output_logits": True}
 SEARCHES = {"greedy": {}, "beams": {"num_beams": 3, "num_return_sequences": 3}, "scores": n_best(3)}
 
 
 def decode(model, inputs=None, **options):
-    return decoded(model.generate, **padded(PROMPTS) if inputs is None else inputs, **BASE | options)
+    return decoded(
+        model.generate, **padded(PROMPTS) if inputs is None else inputs, **BASE | options
+    )
 
 
 def assert_as_generate(model, inputs, handed_back=None, **options):
@@ -273,7 +279,9 @@ def test_a_trie_is_never_shown_a_text_that_it_did_not_allow(early_stopping):
         output = ids[7:].tolist()
         if 2 in output:
             return [2]
-        return [each[len(output)] for each in (short, long)[prompt % 2] if each[: len(output)] == output]
+        return [
+            each[len(output)] for each in (short, long)[prompt % 2] if each[: len(output)] == output
+        ]
 
     options = n_best(4) | {"eos_token_id": 2, "early_stopping": early_stopping}
     assert_as_generate(tiny("llama"), padded(PROMPTS), prefix_allowed_tokens_fn=allowed, **options)

@@ -79,7 +79,9 @@ def test_a_padded_batch_gives_the_lists_of_generate(hf, calls, model_type):
     model, inputs, prompts, sources = long_model(model_type), padded(PROMPTS), PROMPTS, None
     if model.config.is_encoder_decoder:
         is_audio = model_type == "whisper"
-        sources = {"input_features": torch.randn(3, 4, 16)} if is_audio else padded(PROMPTS, "right")
+        sources = (
+            {"input_features": torch.randn(3, 4, 16)} if is_audio else padded(PROMPTS, "right")
+        )
         prompts = [[model.config.decoder_start_token_id, *prompt[:3]] for prompt in PROMPTS]
         inputs = sources | {"decoder_input_ids": torch.tensor(prompts)}
     options = inputs | n_best(3) | {"max_new_tokens": STEPS}
@@ -121,11 +123,15 @@ def test_rows_may_fork_late_and_end_at_any_step(hf, calls, monkeypatch, model_ty
 def test_samples_of_decode_share_too(hf, calls):
     options = padded(PROMPTS) | {"do_sample": True, "top_k": 1, "num_return_sequences": 3}
     options |= {"max_new_tokens": STEPS}
-    assert_same_output(decoded(tiny("llama").generate, **options), tiny("llama").generate(**options))
+    assert_same_output(
+        decoded(tiny("llama").generate, **options), tiny("llama").generate(**options)
+    )
     assert {*calls} == {"_attend"}
 
 
-@pytest.mark.parametrize(("dtype", "error"), [("bfloat16", 0.1), ("float16", 0.02), ("float64", 1e-5)])
+@pytest.mark.parametrize(
+    ("dtype", "error"), [("bfloat16", 0.1), ("float16", 0.02), ("float64", 1e-5)]
+)
 def test_other_precisions(hf, calls, dtype, error):
     import torch
 

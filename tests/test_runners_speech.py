@@ -54,6 +54,11 @@ CHANGES = {
     "pop2piano": {"composer_vocab_size": 1},
     "kyutai_speech_to_text": {"sliding_window": 8, "num_codebooks": 2, "audio_pad_token_id": 38},
 }
+CHANGED_PARTS = {
+    "fun_asr_nano": {"adaptor_config": {"intermediate_size": 8}},
+    "kyutai_speech_to_text": {"codec_config": {"upsample_groups": 32, "num_quantizers": 2}},
+    "voxtral": {"audio_config": {"max_source_positions": 50}},
+}
 
 
 def shrunk(settings):
@@ -75,10 +80,8 @@ def speech_model(model_type):
         parts = {"encoder": {"model_type": "wav2vec2"}, "decoder": decoder}
     config = AutoConfig.for_model(model_type, **parts)
     settings = shrunk(config.to_dict()) | CHANGES.get(model_type, {})
-    if model_type == "voxtral":
-        settings["audio_config"]["max_source_positions"] = 50
-    if model_type == "kyutai_speech_to_text":
-        settings["codec_config"] |= {"upsample_groups": 32, "num_quantizers": 2}
+    for part, changes in CHANGED_PARTS.get(model_type, {}).items():
+        settings[part] |= changes
     config = type(config).from_dict(settings)
     torch.manual_seed(0)
     model = AutoModelForSpeechSeq2Seq.from_config(config).eval()
@@ -106,6 +109,11 @@ def frames(mask="attention_mask"):
     return clips("input_features", [24, 100, 56], 16, mask=mask)
 
 
+def one_channel(lengths):
+    inputs = clips("input_values", lengths, mask="padding_mask")
+    return inputs | {"input_values": inputs["input_values"][:, None]}
+
+
 def bins_first(inputs):
     return inputs | {"input_features": inputs["input_features"].mT}
 
@@ -126,18 +134,16 @@ DECODERS = {
     **dict.fromkeys(
         ["granite_speech", "granite_speech_plus"],
         (
-            lambda: clips("input_features", [15, 45, 30], 16, mask="unused")
-            | {"input_features_mask": clips("", [3, 9, 6])["attention_mask"].bool()},
+            lambda: (
+                clips("input_features", [15, 45, 30], 16, mask="unused")
+                | {"input_features_mask": clips("", [3, 9, 6])["attention_mask"].bool()}
+            ),
             [3, 9, 6],
         ),
     ),
-    "omniasr": (lambda: clips("input_values", [720, 2000, 1040], mask="padding_mask"), [2, 6, 3]),
+    "omniasr": (lambda: one_channel([720, 2000, 1040]), [2, 6, 3]),
     "qwen3_asr": (lambda: bins_first(frames("input_features_mask")), [3, 13, 7]),
-    "vibevoice_asr": (
-        lambda: (inputs := clips("input_values", [3200, 9600, 6400], 1, mask="padding_mask"))
-        | {"input_values": inputs["input_values"].mT},
-        [1, 3, 2],
-    ),
+    "vibevoice_asr": (lambda: one_channel([3200, 9600, 6400]), [1, 3, 2]),
     "voxtral": (lambda: bins_first(frames("unused")), [50] * 3),
 }
 SEARCHES = pytest.mark.parametrize(
@@ -192,10 +198,8 @@ def test_pop2piano(search):
 
 
 def test_kyutai_which_reads_audio_at_each_step():
-    model, inputs = speech_model("kyutai_speech_to_text"), clips("audio", [3840, 15360], 1)
+    model, options = speech_model("kyutai_speech_to_text"), one_channel([3840, 15360]) | OPTIONS
     model.generation_config.update(audio_window_size=1, allow_custom_entries=True)
-    options = {"input_values": inputs["audio"].mT, "padding_mask": inputs["attention_mask"]}
-    options |= OPTIONS
     assert_same_output(decoded(model.generate, **options), model.generate(**options))
 
 
@@ -211,7 +215,9 @@ def test_features_are_given_the_precision_of_the_model():
 
     model, inputs = speech_model("speech_to_text"), frames()
     expected, found = (
-        hf.generate(precision(), BeamSearch([[1]] * 3, 2, stop=Stop(4, eos=2)), encoder_inputs=inputs)
+        hf.generate(
+            precision(), BeamSearch([[1]] * 3, 2, stop=Stop(4, eos=2)), encoder_inputs=inputs
+        )
         for precision in (model.float, model.double)
     )
     assert_same_lists(found, expected)
@@ -221,7 +227,9 @@ def speech(*pauses):
     """A spoken sentence after each pause, in seconds."""
     with wave.open(str(EXAMPLES / "speech.wav")) as file:
         sentence = np.frombuffer(file.readframes(file.getnframes()), "<i2") / 2**15
-    return np.concatenate([part for pause in pauses for part in (np.zeros(16000 * pause), sentence)])
+    return np.concatenate(
+        [part for pause in pauses for part in (np.zeros(16000 * pause), sentence)]
+    )
 
 
 @pytest.mark.parametrize("num_beams", [1, 2])
