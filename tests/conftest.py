@@ -1,9 +1,13 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 import hornbeam
 import hornbeam.reference
 from hornbeam._core.base import kernels
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reports home by default
 
 # The fixtures below hold no state, so examples may share them.
 RELAXED = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}

@@ -1,4 +1,4 @@
-"""The examples, run as programs. The one for ONNX is run where its model is exported."""
+"""The examples, run as programs. Those of a runner or a CTC feature are run beside its tests."""
 
 import runpy
 import subprocess

@@ -132,7 +132,15 @@ def test_probabilities_are_refused_as_logits_on_the_first_step_only(greedy):
     assert decoder.step(ROWS)
     assert decoder.step(softmax(ROWS))
     assert greedy(kind="logits").step(softmax(ROWS[:1]))
-    assert greedy().step([[0.25] * 4])  # too little to judge
+
+
+def test_rows_of_zeros_put_off_the_judgement_of_kind(greedy):
+    decoder = greedy([[], []])
+    assert decoder.step(np.zeros((2, 40)))
+    with pytest.raises(ValueError, match="kind="):
+        decoder.step(softmax(ROWS))
+    decoder.cancel(0)
+    assert decoder.step([softmax(ROWS[0]), ROWS[1]])
 
 
 def test_the_kinds_agree(greedy):
@@ -248,3 +256,63 @@ def test_bad_settings_of_one_decoder_are_named(hb, name, options, message):
 def test_cancel_checks_its_index(greedy):
     with pytest.raises(ValueError, match="prompt_index"):
         greedy().cancel(1)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_steps_tell_a_plain_cache_all_that_it_needs(hb, seed):
+    """The twins share the protocol, so here a caller's own books are the oracle."""
+    rng = np.random.default_rng(seed)
+    model, prompts = markov(rng.normal(0, 2, (3, 6, 6))), [[1], [2, 3], [4], []]
+    options = {"stop": [Stop(int(n), eos=0) for n in rng.integers(1, 8, 4)], "kind": "log_probs"}
+    is_beam = seed % 2
+    decoder = (
+        hb.BeamSearch(prompts, 3, alpha=0, **options)
+        if is_beam
+        else hb.Sampler(prompts, n=3, seed=seed, **options)
+    )
+    rows, cancelled = [(prompt, [], 0.0) for prompt in range(4)], set()
+    while True:
+        logits = np.stack([model(prompts[prompt] + tokens) for prompt, tokens, _ in rows])
+        logits[[prompt in cancelled for prompt, _, _ in rows]] = np.nan
+        step = decoder.step(logits)
+        assert decoder.started
+        if step is None:
+            break
+        assert step.reordered == (step.parents.tolist() != list(range(len(rows))))
+        rows = [
+            (rows[at][0], [*rows[at][1], token], rows[at][2] + logits[at, token])
+            for at, token in zip(step.parents, step.tokens.tolist(), strict=True)
+        ]
+        assert step.prompt_index.tolist() == [row[0] for row in rows] == sorted(step.prompt_index)
+        assert step.scores.tolist() == [row[2] for row in rows]
+        assert rows == [
+            (prompt, each.tokens, each.score)
+            for prompt, found in enumerate(decoder.results())
+            for each in found
+            if each.finish_reason is None
+        ]
+        if rng.random() < 0.3:
+            cancelled.add(prompt := int(rng.integers(4)))
+            decoder.cancel(prompt)
+    for prompt, found in zip(prompts, decoder.results(), strict=True):
+        for each in found:
+            own = [model(prompt + each.tokens[:at])[token] for at, token in enumerate(each.tokens)]
+            assert (each.token_log_probs, each.score) == (own, pytest.approx(sum(own)))
+            assert each.finish_reason is not None
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 30])
+def test_each_prompt_is_kept_from_its_own_ngrams_only(greedy, n):
+    prompts = np.random.default_rng(n).integers(0, 2, (20, 40)).tolist()
+    prompts += [[0, 1] * 40, [2] * n, [2] * (n - 1)]
+    decoder = greedy(prompts, stop=Stop(30, eos=()), penalties=Penalties(no_repeat_ngram=n))
+    drive(decoder, constant([2.0, 1, 3, 0]))
+    for prompt, [found] in zip(prompts, decoder.results(), strict=True):
+        text = bytes(prompt)
+        while len(text) < len(prompt) + 30:
+            grams = [(token, (text + bytes([token]))[-n:]) for token in (2, 0, 1, 3)]
+            free = [token for token, gram in grams if len(gram) < n or gram not in text]
+            if not free:
+                break
+            text += bytes(free[:1])
+        assert found.tokens == list(text[len(prompt) :])

@@ -9,9 +9,12 @@ from hornbeam._ctc.search import ctc_beam_search, ctc_greedy
 from hornbeam._ctc.text import ctc_text, ctc_words
 from hornbeam._matrix import beam_search, exhaustive, greedy
 from hornbeam._options import Penalties, Stop
+from hornbeam._required import Required
 from hornbeam._results import Completion, Hypothesis, NoPathError, Step, Token, Transcript
 from hornbeam._sample import sample, sampling_probs
-from hornbeam._stepwise.decoders import BeamSearch, Sampler
+from hornbeam._stepwise.beam_search import BeamSearch
+from hornbeam._stepwise.decoder import StepwiseDecoder
+from hornbeam._stepwise.sampler import Sampler
 from hornbeam._tags import Span, tag_constraints, tag_spans
 from hornbeam._text import TextStream
 from hornbeam._viterbi import viterbi, viterbi_nbest
@@ -29,9 +32,11 @@ __all__ = [
     "NgramModel",
     "NoPathError",
     "Penalties",
+    "Required",
     "Sampler",
     "Span",
     "Step",
+    "StepwiseDecoder",
     "Stop",
     "TextStream",
     "Token",

@@ -1,53 +1,78 @@
-"""Checks of a step-wise decoder's settings, and of the arguments of each step."""
+"""What a step-wise decoder is made with, once it has been checked."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-import numpy as np
-
-from hornbeam._args.arrays import Array, as_array, as_floats, as_integers
-from hornbeam._args.scalars import brief, instance, is_single, listed, one_of, thread_count
-from hornbeam._args.scores import KINDS, Scores
+from hornbeam._args.arrays import as_integers
+from hornbeam._args.matrix import Scoring
+from hornbeam._args.sampling import Filters
+from hornbeam._args.scalars import brief, instance, integer, is_single, listed, one_of, thread_count
+from hornbeam._args.scores import KINDS
 from hornbeam._choices import Choices
-from hornbeam._options import Penalties, Stop, check_stop_strings
+from hornbeam._options import Penalties, Stop
+from hornbeam._required import Required
+from hornbeam._text import stop_tokens
 from hornbeam._vocabulary import Vocabulary
+
+T = TypeVar("T")
+ForEachPrompt: TypeAlias = T | Sequence[T]
+
+MAX_OUTPUTS = 2**24  # samples, or groups of beams, of all prompts together
 
 _NO_PENALTIES = Penalties()
 
 
-class Plan(NamedTuple):
-    """The settings that both step-wise decoders have."""
+class Rules(NamedTuple):
+    """What applies to one prompt. Prompts that were given the same options share one."""
 
-    prompts: list[list[int]]
-    prompt_has_text: list[bool]
     stop: Stop
     penalties: Penalties
     choices: Choices | None
+    require: Required | None
+    stop_tokens: dict[int, str]  # special tokens, by id, whose names are stop strings
+
+
+class Settings(NamedTuple):
+    """What both decoders have."""
+
+    prompts: list[list[int]]
+    prompt_has_text: list[bool]
+    rules: list[Rules]
     vocabulary: Vocabulary | None
+    top_log_probs: int
     kind: str | None
     workers: int
 
 
-def check_plan(
-    prompts: Any, stop: Any, penalties: Any, choices: Any, vocabulary: Any, kind: Any, workers: Any
-) -> Plan:
-    instance("stop", stop, Stop)
-    if choices is not None and stop.max_tokens < instance("choices", choices, Choices)._longest:
-        raise ValueError(
-            f"max_tokens is {stop.max_tokens}, but the longest choice has {choices._longest} tokens"
-        )
+class BeamOptions(NamedTuple):
+    k: int
+    n_best: int
+    scoring: Scoring
+    early_stopping: str
+    groups: int
+    diversity: float
+    distinct: bool
+
+
+class SampleOptions(NamedTuple):
+    n: int
+    filters: list[Filters]
+    seeds: list[tuple[int, int]]
+
+
+def check_settings(
+    prompts: Any, *, vocabulary: Any, top_log_probs: Any, kind: Any, workers: Any, **rules: Any
+) -> Settings:
+    """`rules` has `stop`, `penalties`, `choices` and perhaps `require`."""
+    prompts = [_prompt(index, prompt) for index, prompt in enumerate(listed("prompts", prompts))]
     if vocabulary is not None:
         instance("vocabulary", vocabulary, Vocabulary)
-    elif stop.strings:
-        raise ValueError("stop strings need a vocabulary; pass vocabulary=")
-    prompts = [_prompt(index, prompt) for index, prompt in enumerate(listed("prompts", prompts))]
-    return Plan(
+    return Settings(
         prompts,
         [vocabulary is not None and vocabulary._has_text(prompt) for prompt in prompts],
-        stop,
-        _NO_PENALTIES if penalties is None else instance("penalties", penalties, Penalties),
-        choices,
+        _rules_of_each(len(prompts), vocabulary, rules),
         vocabulary,
+        integer("top_log_probs", top_log_probs, 0),
         None if kind is None else one_of("kind", kind, KINDS),
         thread_count(workers),
     )
@@ -62,53 +87,77 @@ def _prompt(index: int, prompt: Any) -> list[int]:
     return as_integers(f"prompts[{index}]", prompt).tolist()  # type: ignore[no-any-return]
 
 
-def check_stream(vocabulary: Any, stop_strings: Any, prompt: Any) -> tuple[Stop, bool]:
-    """Return a `Stop` with the strings of a text stream, and whether its prompt has text."""
-    has_text = instance("vocabulary", vocabulary, Vocabulary)._has_text
-    stop = Stop(1, eos=(), strings=check_stop_strings("stop_strings", stop_strings))
-    return stop, has_text(as_integers("prompt", prompt).tolist())
+def _rules_of_each(count: int, vocabulary: Vocabulary | None, given: dict[str, Any]) -> list[Rules]:
+    lists = {name: value for name, value in given.items() if isinstance(value, list | tuple)}
+    if not lists:
+        return [_rules(vocabulary, **given)] * count
+    for name, values in lists.items():
+        if len(values) != count:
+            raise ValueError(f"{name} has {len(values)} entries for {count} prompts")
+    made: dict[tuple[int, ...], Rules] = {}
+    rules = []
+    for index, own in enumerate(zip(*lists.values(), strict=True)):
+        if (key := tuple(map(id, own))) not in made:
+            try:
+                made[key] = _rules(vocabulary, **given | dict(zip(lists, own, strict=True)))
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"for prompts[{index}], {error}") from None
+        rules.append(made[key])
+    return rules
 
 
-def check_logits(logits: Any, kind: str | None, rows: int, width: int | None) -> Scores:
-    array = as_floats("logits", logits)
-    if array.ndim != 2:
-        hint = "; pass the last position, logits[:, -1]" if array.ndim == 3 else ""
-        raise ValueError(f"logits must have shape [rows, V], got shape {array.shape}{hint}")
-    if len(array) != rows:
-        unit = "prompt" if width is None else "token of the last step"
-        raise ValueError(f"logits must have {rows} rows, one for each {unit}, got {len(array)}")
-    if width is not None and array.shape[1] != width:
-        raise ValueError(f"logits has V={array.shape[1]} columns, but earlier steps had {width}")
-    return Scores("logits", [array], kind, "logits")
+def _rules(
+    vocabulary: Vocabulary | None, stop: Any, penalties: Any, choices: Any, require: Any = None
+) -> Rules:
+    instance("stop", stop, Stop)
+    if choices is not None and stop.max_tokens < instance("choices", choices, Choices)._longest:
+        raise ValueError(
+            f"max_tokens is {stop.max_tokens}, but the longest choice has {choices._longest} tokens"
+        )
+    if require is not None:
+        _check_phrases(instance("require", require, Required), stop)
+    if stop.strings and vocabulary is None:
+        raise ValueError("stop strings need a vocabulary; pass vocabulary=")
+    return Rules(
+        stop,
+        _NO_PENALTIES if penalties is None else instance("penalties", penalties, Penalties),
+        choices,
+        require if require is not None and require.phrases else None,
+        {} if vocabulary is None else stop_tokens(vocabulary, stop.strings),
+    )
 
 
-def _highest_ids(plan: Plan) -> Iterator[tuple[str, int]]:
-    yield "eos", max(plan.stop.eos, default=0)
-    yield "bias", max(plan.penalties.bias or (), default=0)
-    if plan.choices is not None:
-        yield "choices", plan.choices._highest_token
-    if plan.penalties._reads_prompt:  # otherwise a prompt may hold ids that the model only reads
-        for index, prompt in enumerate(plan.prompts):
-            yield f"prompts[{index}]", max(prompt, default=0)
+def _check_phrases(require: Required, stop: Stop) -> None:
+    for index, alternatives in enumerate(require.phrases):
+        if ends := set(stop.eos).intersection(token for each in alternatives for token in each):
+            raise ValueError(
+                f"required phrase {index} holds the eos token {min(ends)}, which would end the "
+                "output; encode phrases without special tokens (add_special_tokens=False)"
+            )
+        if (size := min(map(len, alternatives))) > stop.max_tokens:
+            raise ValueError(
+                f"required phrase {index} has {size} tokens, but max_tokens is {stop.max_tokens}"
+            )
 
 
-def check_ids(plan: Plan, width: int) -> None:
-    for name, token in _highest_ids(plan):
+def check_ids(settings: Settings, width: int) -> None:
+    """Refuse a token that logits of this width have no score for."""
+    for name, token in _highest_ids(settings):
         if token >= width:
             raise ValueError(f"{name} has the id {token}, out of range for logits of V={width}")
-    if plan.stop.costs is not None and len(plan.stop.costs) < width:
-        raise ValueError(f"costs has {len(plan.stop.costs)} entries, but logits has V={width}")
+    for rules in settings.rules:
+        if (costs := rules.stop.costs) is not None and len(costs) < width:
+            raise ValueError(f"costs has {len(costs)} entries, but logits has V={width}")
 
 
-def check_allowed(allowed: Any, rows: int, width: int) -> Array:
-    """Return a mask as rows of bytes, with a bit for each token from the lowest bit up."""
-    mask, words = as_array("allowed", allowed), -(-width // 32)
-    if mask.dtype.kind == "b" and mask.shape == (rows, width):
-        return np.ascontiguousarray(np.packbits(mask, axis=1, bitorder="little"))
-    if mask.dtype.kind in "iu" and mask.itemsize == 4 and mask.shape == (rows, words):
-        return np.ascontiguousarray(mask, mask.dtype.newbyteorder("<")).view(np.uint8)
-    is_mask = mask.dtype.kind == "b" or (mask.dtype.kind in "iu" and mask.itemsize == 4)
-    raise (ValueError if is_mask else TypeError)(
-        f"allowed must be bool of shape {(rows, width)} or an int32 bitmask of shape "
-        f"{(rows, words)}, got {mask.dtype} of shape {mask.shape}"
-    )
+def _highest_ids(settings: Settings) -> Iterator[tuple[str, int]]:
+    for rules in {id(rules): rules for rules in settings.rules}.values():
+        yield "eos", max(rules.stop.eos, default=0)
+        yield "bias", max(rules.penalties.bias or (), default=0)
+        if rules.choices is not None:
+            yield "choices", rules.choices._highest_token
+        if rules.require is not None:
+            yield "require", max(max(each) for phrase in rules.require.phrases for each in phrase)
+    for index, (prompt, rules) in enumerate(zip(settings.prompts, settings.rules, strict=True)):
+        if rules.penalties._reads_prompt:  # otherwise it may hold ids that the model only reads
+            yield f"prompts[{index}]", max(prompt, default=0)

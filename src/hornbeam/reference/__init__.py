@@ -8,6 +8,7 @@ from hornbeam._choices import Choices
 from hornbeam._ctc.ngram_model import NgramModel
 from hornbeam._ctc.text import ctc_text, ctc_words
 from hornbeam._options import Penalties, Stop
+from hornbeam._required import Required
 from hornbeam._results import Completion, Hypothesis, NoPathError, Step, Token, Transcript
 from hornbeam._tags import Span, tag_constraints, tag_spans
 from hornbeam._vocabulary import Vocabulary
@@ -31,6 +32,7 @@ __all__ = [
     "NgramModel",
     "NoPathError",
     "Penalties",
+    "Required",
     "Sampler",
     "Span",
     "Step",

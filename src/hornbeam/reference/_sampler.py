@@ -1,16 +1,19 @@
 """Step-wise sampling, one whole row at a time."""
 
+from itertools import repeat
+
 import numpy as np
 
 from hornbeam._args.arrays import Array, Floats
 from hornbeam._args.scores import Scores
-from hornbeam._results import Completion, Step
-from hornbeam._stepwise.protocol import SampleDecoder
-from hornbeam._vocabulary import Vocabulary
-from hornbeam.reference._drafts import (
-    Draft,
+from hornbeam._results import Completion, Step, Token
+from hornbeam._stepwise import sampler
+from hornbeam._stepwise.settings import SampleOptions, Settings
+from hornbeam.reference._outputs import (
+    Output,
     completion,
     judged,
+    likeliest,
     penalised,
     read_row,
     spelled,
@@ -31,69 +34,76 @@ def _uniform(state: int, *positions: int) -> float:
     return (state >> 11) / 2**53
 
 
-class Sampler(SampleDecoder):
-    """The twin of `hornbeam.Sampler`."""
+class _Samples:
+    def __init__(self, settings: Settings, options: SampleOptions) -> None:
+        self._settings, self._options, self._steps = settings, options, 0
+        self._last: Step | None = None
+        prompts = range(len(settings.prompts))
+        self._outputs = [Output(each, each, [], []) for each in prompts for _ in range(options.n)]
 
-    def _start(self) -> None:
-        n = self._options.n
-        self._drafts = [
-            Draft(prompt, prompt, [], []) for prompt in range(self._rows) for _ in range(n)
-        ]
-        self._sent = [0] * len(self._drafts)
-
-    def _advance(
-        self, scores: Scores, allowed: Array | None, uniforms: Floats | None
+    def step(
+        self, number: int, scores: Scores, allowed: Array | None, uniforms: Floats | None
     ) -> Step | None:
-        drafts = list(self._drafts)
-        for place, draft in enumerate(drafts):
-            if draft.reason is not None:
+        if number < self._steps:
+            return self._last
+        outputs = list(self._outputs)
+        for place, output in enumerate(outputs):
+            if output.reason is not None:
                 continue
             if uniforms is None:
-                seed, position = self._options.seeds[draft.prompt]
-                uniform = _uniform(seed, 0, position, place % self._options.n, len(draft.tokens))
+                seed, position = self._options.seeds[output.prompt]
+                uniform = _uniform(seed, 0, position, place % self._options.n, number)
             else:
-                uniform = uniforms[draft.row if self.started else place]
+                uniform = uniforms[output.row if number else place]
             with np.errstate(over="ignore"):
-                drafts[place] = self._extend(draft, scores, allowed, uniform)
-        live = [place for place, draft in enumerate(drafts) if draft.reason is None]
-        step = step_to([drafts[place] for place in live], self._rows)
+                outputs[place] = self._extend(output, scores, allowed, uniform)
+        live = [place for place, output in enumerate(outputs) if output.reason is None]
+        step = step_to([outputs[place] for place in live], scores.lengths[0])
         for row, place in enumerate(live):
-            drafts[place] = drafts[place]._replace(row=row)
-        self._drafts = drafts
+            outputs[place] = outputs[place]._replace(row=row)
+        self._outputs, self._last, self._steps = outputs, step, number + 1
         return step
 
-    def _extend(self, draft: Draft, scores: Scores, allowed: Array | None, uniform: float) -> Draft:
-        values = read_row(self._plan, scores, draft)
-        logits = penalised(self._plan, draft, as_logits(values, scores.kind), allowed)
+    def _extend(
+        self, output: Output, scores: Scores, allowed: Array | None, uniform: float
+    ) -> Output:
+        settings, filters = self._settings, self._options.filters
+        values = read_row(settings, scores, output)
+        logits = penalised(settings, output, as_logits(values, scores.kind), allowed)
         if logits.max() == -np.inf:
-            return draft._replace(reason="dead_end")
-        filters = self._options.filters
-        token = draw(filtered(logits[None], [filters[draft.prompt % len(filters)]]), [uniform])[0]
-        log_prob = log_probs(values, scores.kind)[token]
-        total = draft.total + log_prob
-        return judged(self._plan, draft.extended(token, log_prob, total, total))
+            return output._replace(reason="dead_end")
+        token = draw(filtered(logits[None], [filters[output.prompt % len(filters)]]), [uniform])[0]
+        own = log_probs(values, scores.kind)
+        total, top = output.total + own[token], likeliest(settings, values, own)
+        return judged(settings, output.extended(token, own[token], total, total, top))
 
-    def _places(self, prompt: int) -> range:
-        return range(prompt * self._options.n, (prompt + 1) * self._options.n)
+    def _places(self, prompt: int) -> slice:
+        return slice(prompt * self._options.n, (prompt + 1) * self._options.n)
 
-    def _cancel(self, prompt: int) -> None:
-        for place in self._places(prompt):
-            draft = self._drafts[place]
-            self._drafts[place] = draft._replace(reason=draft.reason or "cancelled")
+    def cancel(self, prompt: int) -> None:
+        outputs = self._outputs[self._places(prompt)]
+        ended = [output._replace(reason=output.reason or "cancelled") for output in outputs]
+        self._outputs[self._places(prompt)] = ended
 
-    def _completions(self, prompt: int) -> list[Completion]:
-        return [completion(self._plan, self._drafts[place]) for place in self._places(prompt)]
+    def completions(self, prompt: int) -> list[Completion]:
+        return [completion(self._settings, each) for each in self._outputs[self._places(prompt)]]
 
-    def _new_text(self, prompt: int, vocabulary: Vocabulary) -> list[str]:
-        pieces = []
-        for place in self._places(prompt):
-            draft = self._drafts[place]
-            if draft.reason is None:
-                text = settled(
-                    spelled(self._plan, draft, len(draft.tokens)), self._plan.stop.strings
-                )
-            else:
-                text = completion(self._plan, draft).text or ""
-            pieces.append(text[self._sent[place] :])
-            self._sent[place] = len(text)
-        return pieces
+    def text_after(self, place: int, mark: int | None) -> tuple[str, int | None]:
+        settings, output = self._settings, self._outputs[place]
+        if output.reason is not None or settings.vocabulary is None:
+            return (completion(settings, output).text or "")[mark:], None
+        strings = settings.rules[output.prompt].stop.strings
+        text = settled(settings.vocabulary, spelled(settings, output, len(output.tokens)), strings)
+        return text[mark:], len(text)
+
+    def tokens_after(self, place: int, mark: int | None) -> tuple[list[Token], int | None]:
+        found = completion(self._settings, self._outputs[place])
+        tops = found.top_log_probs or repeat(None)
+        tokens = list(map(Token, found.tokens, found.token_log_probs, tops))
+        return tokens[mark:], None if found.finish_reason else len(tokens)
+
+
+class Sampler(sampler.Sampler):
+    """The twin of `hornbeam.Sampler`."""
+
+    _make_engine = staticmethod(_Samples)

@@ -4,7 +4,8 @@ import codecs
 from collections.abc import Iterable, Sequence
 
 from hornbeam._args.scalars import integer
-from hornbeam._stepwise.settings import check_stream
+from hornbeam._stored import Running
+from hornbeam._text import check_stream
 from hornbeam._vocabulary import Vocabulary
 
 
@@ -18,15 +19,20 @@ def cut(text: bytes, strings: Sequence[str]) -> tuple[bytes, str | None]:
     return text[:start], string
 
 
-def settled(text: bytes, strings: Sequence[str]) -> str:
+def decoded(vocabulary: Vocabulary, text: bytes, final: bool) -> str:
+    found = codecs.getincrementaldecoder("utf-8")("replace").decode(text, final)
+    return found.rstrip() if vocabulary._trims else found
+
+
+def settled(vocabulary: Vocabulary, text: bytes, strings: Sequence[str]) -> str:
     """What no further bytes could change or take back, in a text that has not stopped."""
     patterns = [string.encode() for string in strings]
     starts = (p[:size] for p in patterns for size in range(min(len(p), len(text) + 1)))
     doubtful = max((len(start) for start in starts if text.endswith(start)), default=0)
-    return codecs.getincrementaldecoder("utf-8")("replace").decode(text[: len(text) - doubtful])
+    return decoded(vocabulary, text[: len(text) - doubtful], final=False)
 
 
-class TextStream:
+class TextStream(Running):
     """The twin of `hornbeam.TextStream`."""
 
     def __init__(
@@ -36,24 +42,28 @@ class TextStream:
         *,
         prompt: Sequence[int] = (),
     ) -> None:
-        stop, self._has_text = check_stream(vocabulary, stop_strings, prompt)
-        self._vocabulary, self._strings = vocabulary, stop.strings
-        self._text, self._sent = b"", 0
+        self._strings, self._has_text = check_stream(vocabulary, stop_strings, prompt)
+        self._vocabulary, self._text, self._sent = vocabulary, b"", 0
         self.stop_string: str | None = None
 
     def push(self, token: int) -> str:
         token = integer("token", token, 0)
         if self.stop_string is not None:
             return ""
-        piece, self._has_text = self._vocabulary._spell([token], self._has_text)
-        self._text, self.stop_string = cut(self._text + piece, self._strings)
-        if self.stop_string is not None:
-            return self.flush()
-        new = settled(self._text, self._strings)[self._sent :]
-        self._sent += len(new)
+        piece, has_text = self._vocabulary._spell([token], self._has_text)
+        text, stop_string = cut(self._text + piece, self._strings)
+        for string in self._strings:
+            if token in self._vocabulary._special_ids.get(string, ()):
+                stop_string = string
+        if stop_string is None:
+            whole = settled(self._vocabulary, text, self._strings)
+        else:
+            whole = decoded(self._vocabulary, text, final=True)
+        new, sent = whole[self._sent :], len(whole)
+        self._text, self._has_text, self._sent, self.stop_string = text, has_text, sent, stop_string
         return new
 
     def flush(self) -> str:
-        new = self._text.decode(errors="replace")[self._sent :]
+        new = decoded(self._vocabulary, self._text, final=True)[self._sent :]
         self._text, self._sent = b"", 0
         return new

@@ -1,21 +1,18 @@
+from collections.abc import Callable
 from typing import final
 
-from hornbeam._args.arrays import Array
-from hornbeam._args.scores import Scores
-from hornbeam._core.base.memory import Owner
+from hornbeam._core.stepwise.engine import Engine
 from hornbeam._core.stepwise.hypotheses import Hypotheses
-from hornbeam._stepwise.decoders import Outcome
-from hornbeam._stepwise.protocol import BeamOptions
-from hornbeam._stepwise.settings import Plan
-from hornbeam._workers import Solver
+from hornbeam._stepwise.compiled import Outcome
+from hornbeam._stepwise.settings import BeamOptions, Settings
 
 @final
-class Beams(Owner):
-    def __init__(self, plan: Plan, options: BeamOptions) -> None: ...
-    @property
-    def hypotheses(self) -> Hypotheses: ...
-    def begin(self, scores: Scores, allowed: Array | None) -> int: ...
-    def workers(self, count: int) -> list[Solver[None]]: ...
-    def commit(self) -> None: ...
+class BeamEngine(Engine):
+    def __init__(
+        self,
+        settings: Settings,
+        options: BeamOptions,
+        text_of: Callable[[Hypotheses, int, Outcome], object] | None,
+    ) -> None: ...
     def cancel(self, prompt: int) -> None: ...
     def outcomes(self, prompt: int) -> list[Outcome]: ...

@@ -1,26 +1,35 @@
+cimport cython
 from libc.stdint cimport int32_t
 
-from hornbeam._core.search.heap cimport Heap
-from hornbeam._core.stepwise.hypotheses cimport Hypotheses
-from hornbeam._core.search.scoring cimport Scoring
-from hornbeam._core.stepwise.row_edits cimport RowEdits
 from hornbeam._core.base.worker cimport Worker
+from hornbeam._core.search.counts cimport Counts
+from hornbeam._core.search.scoring cimport Scoring
+from hornbeam._core.stepwise.hypotheses cimport Hypotheses, LiveHypothesis
+from hornbeam._core.stepwise.row_edits cimport RowEdits
+from hornbeam._core.stepwise.selection cimport Beam
 
-# The live hypotheses of one prompt, and their best extensions.
-cdef struct Group:
-    Py_ssize_t prompt, first, count
-    Heap live, ending
+# What all threads know of a step.
+cdef struct Expansion:
+    Py_ssize_t k
+    Scoring scoring
+    double norm, diversity
+    Beam** beam_of  # by hypothesis; NULL if it is cancelled
+    bint by_prompt  # one thread takes all of a prompt's hypotheses
 
 
+@cython.final
 cdef class Expander(Worker):
     cdef Hypotheses hypotheses
     cdef RowEdits edits
-    cdef Scoring scoring
-    cdef double norm
-    cdef Group* groups
-    cdef Group* group
-    cdef Heap* gate  # what it does not admit can neither stay live nor finish
-    cdef int32_t parent
+    cdef const Expansion* step
 
-    cdef void prepare(self, Group* groups, const Scoring* scoring) noexcept
-    cdef int search(self) except -1 nogil
+    # The hypothesis in hand.
+    cdef const LiveHypothesis* parent
+    cdef Beam* beam
+    cdef bint is_last  # its next token reaches max_tokens
+    cdef bint overdue  # its likeliest token is an end token
+    cdef bint has_children
+
+    # The tokens that earlier groups of the prompt have just taken.
+    cdef Counts tables
+    cdef int32_t taken

@@ -1,36 +1,29 @@
 """The settings of `hornbeam.Penalties`, in the form that the searches read."""
 
-cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from hornbeam._core.base.bits cimport clear_bit, mask_bytes
+from hornbeam._core.stepwise.token_set cimport read_token_set
 
 
-@cython.final
-cdef class Penalties(Owner):
-    def __init__(self, options, Py_ssize_t width):
-        self.frequency, self.presence = options.frequency, options.presence
-        self.repetition, self.shifts = options.repetition, options._shifts
-        self.rewards = self.frequency < 0 or self.presence < 0
-        self.reads_prompt = options._reads_prompt
-        self.reads_counts = self.reads_prompt or self.frequency != 0 or self.presence != 0
-        if not options.bias:
-            return
+cdef int read_penalties(Owner owner, Penalties* penalties, options, Py_ssize_t width) except -1:
+    penalties.frequency, penalties.presence = options.frequency, options.presence
+    penalties.repetition, penalties.no_repeat_ngram = options.repetition, options.no_repeat_ngram
+    penalties.shifts, penalties.rewards = options._shifts, options._rewards
+    penalties.reads_prompt = options._reads_prompt
+    penalties.reads_counts = options._reads_prompt or bool(options.frequency or options.presence)
+    return read_bias(owner, penalties, options.bias, width) if options.bias else 0
 
-        self.reserve(&self.unbiased, mask_bytes(width))
-        self.reserve(&self.unbanned, mask_bytes(width))
-        memset(self.unbiased, 0xFF, mask_bytes(width))
-        memset(self.unbanned, 0xFF, mask_bytes(width))
-        self.reserve(&self.bias_tokens, len(options.bias) * sizeof(int32_t))
-        self.reserve(&self.bias_values, len(options.bias) * sizeof(double))
-        cdef int32_t token
-        cdef double value
-        for token, value in options.bias.items():
-            clear_bit(self.unbiased, token)
-            if value == -INFINITY:
-                clear_bit(self.unbanned, token)
-            else:
-                self.bias_tokens[self.bias_count] = token
-                self.bias_values[self.bias_count] = value
-                self.bias_count += 1
+
+cdef int read_bias(Owner owner, Penalties* penalties, bias, Py_ssize_t width) except -1:
+    cdef Py_ssize_t index
+    owner.reserve(&penalties.unbiased, mask_bytes(width))
+    memset(penalties.unbiased, 0xFF, mask_bytes(width))
+    for token in bias:
+        clear_bit(penalties.unbiased, token)
+    read_token_set(owner, &penalties.biased, [token for token in bias if bias[token] > -INFINITY])
+    owner.reserve(&penalties.biases, penalties.biased.size * sizeof(double))
+    for index in range(penalties.biased.size):
+        penalties.biases[index] = bias[penalties.biased.tokens[index]]
+    return 0

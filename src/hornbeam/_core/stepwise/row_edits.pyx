@@ -10,6 +10,8 @@ from libc.string cimport memcpy, memset
 
 from hornbeam._core.base.bits cimport clear_bit, has_bit, mask_bytes
 from hornbeam._core.base.rows cimport LOGITS
+from hornbeam._core.stepwise.penalties cimport Penalties, has_bias, penalise
+from hornbeam._core.stepwise.token_set cimport ABSENT, TokenSet, holds, index_in
 
 
 @cython.final
@@ -19,104 +21,111 @@ cdef class RowEdits(Owner):
         self.hypotheses, self.ranker, self.normalise = hypotheses, ranker, normalise
         self.listed = TokenList()
 
-    cdef int apply(self, const Path* path, bint list_seen) except -1 nogil:
+    cdef int apply(self, const LiveHypothesis* hypothesis, bint list_seen) except -1 nogil:
         """Split the ranker's row. Seen tokens, if not listed, are the caller's to judge."""
-        self.path, self.allowed = path, self.hypotheses.allowed_for(path)
-        self.too_early = self.hypotheses.length < self.hypotheses.stopping.min_tokens
+        self.hypothesis, self.rules = hypothesis, hypothesis.rules
+        self.allowed = self.hypotheses.allowed_in(hypothesis.row)
+        self.too_early = self.hypotheses.length < self.rules.stopping.min_tokens
         self.listed.size, self.mask = 0, NULL
-        self.dense = not self.hypotheses.stopping.first_child
+        self.dense = not self.rules.stopping.first_child
         if not self.dense:
             return list_choices(self)
-        list_seen &= path.draft.counts != 0
-        if self.allowed or self.too_early or self.hypotheses.penalties.unbiased or list_seen:
+        list_seen &= hypothesis.base.counts != 0
+        if self.allowed or self.too_early or self.rules.penalties.unbiased or list_seen:
             hide_banned_and_biased(self)
             list_biased(self)
         return list_seen_tokens(self) if list_seen else 0
 
 
 cdef int hide_banned_and_biased(RowEdits self) except -1 nogil:
-    cdef size_t word, size = mask_bytes(self.ranker.row.size)
-    cdef const uint64_t* unbiased = self.hypotheses.penalties.unbiased
-    cdef const uint64_t* eos = self.hypotheses.stopping.eos
+    cdef size_t index, size = mask_bytes(self.ranker.row.size)
+    cdef const uint64_t* unbiased = self.rules.penalties.unbiased
+    cdef TokenSet eos = self.rules.stopping.eos
     self.reserve(&self.own_mask, size)
     cdef uint64_t* mask = self.own_mask
-    memset(mask, 0xFF, size)
     if self.allowed:
-        memcpy(mask, self.allowed, (self.ranker.row.size + 7) // 8)
-    for word in range(size // 8 if unbiased else 0):
-        mask[word] &= unbiased[word]
-    for word in range(size // 8 if self.too_early else 0):
-        mask[word] &= ~eos[word]
+        memset(mask, 0, size)  # tokens past a short bitmask are banned
+        memcpy(mask, self.allowed, min(<size_t>self.hypotheses.allowed_layout.first.size, size))
+    else:
+        memset(mask, 0xFF, size)
+    if unbiased:
+        for index in range(size // 8):
+            mask[index] &= unbiased[index]
+    if self.too_early:
+        for index in range(<size_t>eos.size):
+            clear_bit(mask, eos.tokens[index])
     self.mask = mask
     return 0
 
 
 cdef int list_biased(RowEdits self) except -1 nogil:
+    cdef const Penalties* penalties = &self.rules.penalties
     cdef Py_ssize_t index
-    cdef int32_t token
-    self.listed.make_room(self.hypotheses.penalties.bias_count)
-    for index in range(self.hypotheses.penalties.bias_count):
-        token = self.hypotheses.penalties.bias_tokens[index]
-        if is_permitted(self, token):
-            list_token(self, token, self.hypotheses.penalties.bias_values[index], self.count_of(token))
+    self.listed.make_room(penalties.biased.size)
+    for index in range(penalties.biased.size):
+        list_if_permitted(self, penalties.biased.tokens[index], penalties.biases[index])
     return 0
 
 
 cdef int list_seen_tokens(RowEdits self) except -1 nogil:
-    if self.hypotheses.ngrams is not None:
-        self.hypotheses.ngrams.hide_recurring(self.path.grams, self.own_mask)
-    if not (self.hypotheses.penalties.shifts or self.normalise):  # nor does coverage count
+    self.hypotheses.ngrams.hide_recurring(self.hypothesis.grams, self.own_mask)
+    if not (self.rules.penalties.shifts or self.normalise):  # nor does coverage count
         return 0
-    cdef Py_ssize_t index, most = self.hypotheses.prompts[self.path.prompt].size + self.hypotheses.length
-    most = min(most, self.ranker.row.size)
-    self.reserve(&self.seen, most * sizeof(Count))
-    self.listed.make_room(most)
-    cdef Count seen
-    for index in range(self.hypotheses.counts.list_all(self.path.draft.counts, self.seen)):
-        seen = self.seen[index]
-        if has_bit(self.own_mask, seen.key):
-            clear_bit(self.own_mask, seen.key)
-            list_unbanned(self, seen.key, 0, seen.count)
+    self.reserve(&self.seen, self.ranker.row.size * sizeof(Count))
+    cdef Py_ssize_t index, size
+    size = self.hypotheses.counts.list_all(self.hypothesis.base.counts, self.seen)
+    self.listed.make_room(size)
+    for index in range(size):
+        if has_bit(self.own_mask, self.seen[index].key):
+            clear_bit(self.own_mask, self.seen[index].key)
+            list_token(self, self.seen[index].key, 0, self.seen[index].count)
     return 0
 
 
 cdef int list_choices(RowEdits self) except -1 nogil:
-    """Only these values are read, so this is where they are checked."""
-    cdef const int32_t* span = self.hypotheses.stopping.first_child + self.path.progress.choice
+    """Only these values need be read, so this is where they are checked."""
+    cdef const Penalties* penalties = &self.rules.penalties
+    cdef const int32_t* span = self.rules.stopping.first_child + self.hypothesis.progress.choice
     cdef int32_t child, token
-    cdef double value, bias
+    cdef Py_ssize_t index
     self.listed.make_room(span[1] - span[0])
     for child in range(span[0], span[1]):
-        token = self.hypotheses.stopping.choice_tokens[child]
-        value, bias = self.ranker.value_of(token), 0
-        if not self.hypotheses.rows.least <= value <= self.hypotheses.rows.most:
-            self.hypotheses.rows.reject(self.path.row, token)
-        if self.hypotheses.penalties.is_biased(token):
-            if not has_bit(self.hypotheses.penalties.unbanned, token):
-                continue
-            bias = self.hypotheses.penalties.bias_of(token)
-        if is_permitted(self, token):
-            list_token(self, token, bias, self.count_of(token))
+        token = self.rules.stopping.choice_tokens[child]
+        if not (
+            self.hypotheses.rows.least <= self.ranker.value_of(token) <= self.hypotheses.rows.most
+        ):
+            self.hypotheses.rows.reject(self.hypothesis.row, token)
+        if not has_bias(penalties, token):
+            list_if_permitted(self, token, 0)
+            continue
+        index = index_in(penalties.biased, token)
+        if index != ABSENT:
+            list_if_permitted(self, token, penalties.biases[index])
     return 0
 
 
-cdef inline bint is_permitted(RowEdits self, int32_t token) noexcept nogil:
-    if self.allowed and not (self.allowed[token >> 3] >> (token & 7)) & 1:
+cdef inline bint is_allowed(RowEdits self, int32_t token) noexcept nogil:
+    if token >> 3 >= self.hypotheses.allowed_layout.first.size:
         return False
-    return not (self.too_early and has_bit(self.hypotheses.stopping.eos, token))
+    return (self.allowed[token >> 3] >> (token & 7)) & 1
 
 
-cdef inline void list_token(RowEdits self, int32_t token, double bias, int32_t count) noexcept nogil:
+cdef inline void list_if_permitted(RowEdits self, int32_t token, double bias) noexcept nogil:
+    if self.allowed and not is_allowed(self, token):
+        return
+    if self.too_early and holds(self.rules.stopping.eos, token):
+        return
+    cdef int32_t count = self.count_of(token)
     if not self.would_recur(token, count):
-        list_unbanned(self, token, bias, count)
+        list_token(self, token, bias, count)
 
 
-cdef inline void list_unbanned(
+cdef inline void list_token(
     RowEdits self, int32_t token, double bias, int32_t count
 ) noexcept nogil:
     cdef double value = self.ranker.value_of(token)
     if self.normalise or self.ranker.kind != LOGITS:
         value = self.ranker.log_prob(value)
-    value = self.hypotheses.penalties.apply(value + bias, count)
+    value = penalise(&self.rules.penalties, value + bias, count)
     if value > -INFINITY:
         self.listed.append(token, value, 0)

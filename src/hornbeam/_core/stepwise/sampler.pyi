@@ -1,23 +1,11 @@
 from typing import final
 
-from hornbeam._args.arrays import Array, Floats
-from hornbeam._args.scores import Scores
-from hornbeam._core.base.memory import Owner
-from hornbeam._core.stepwise.hypotheses import Hypotheses
-from hornbeam._stepwise.decoders import Outcome
-from hornbeam._stepwise.protocol import SampleOptions
-from hornbeam._stepwise.settings import Plan
-from hornbeam._workers import Solver
+from hornbeam._core.stepwise.engine import Engine
+from hornbeam._stepwise.compiled import Outcome
+from hornbeam._stepwise.settings import SampleOptions, Settings
 
 @final
-class Samples(Owner):
-    def __init__(self, plan: Plan, options: SampleOptions) -> None: ...
-    @property
-    def hypotheses(self) -> Hypotheses: ...
-    def begin(
-        self, scores: Scores, allowed: Array | None, uniforms: Floats | None, chunk: int
-    ) -> int: ...
-    def workers(self, count: int) -> list[Solver[None]]: ...
-    def commit(self) -> None: ...
+class SampleEngine(Engine):
+    def __init__(self, settings: Settings, options: SampleOptions) -> None: ...
     def cancel(self, prompt: int) -> None: ...
-    def outcomes(self, prompt: int, reason: int = ...) -> list[Outcome]: ...
+    def outcome(self, place: int, if_live: int = ...) -> Outcome: ...

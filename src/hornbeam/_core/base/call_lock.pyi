@@ -1,0 +1,10 @@
+from collections.abc import Callable
+from typing import Self, TypeVar, TypeVarTuple, final
+
+_T = TypeVar("_T")
+_Ts = TypeVarTuple("_Ts")
+
+@final
+class CallLock:
+    def __new__(cls, what: str) -> Self: ...
+    def run(self, function: Callable[[*_Ts], _T], *arguments: *_Ts) -> _T: ...

@@ -1,0 +1,37 @@
+"""Lets one thread at a time into a decoder or a stream, and refuses the others.
+
+It makes the call itself, as Ctrl-C can land inside Python's `with` and leave a lock taken for good.
+"""
+
+cimport cython
+from cpython.pythread cimport (
+    NOWAIT_LOCK,
+    PyThread_acquire_lock,
+    PyThread_allocate_lock,
+    PyThread_free_lock,
+    PyThread_release_lock,
+    PyThread_type_lock,
+)
+
+
+@cython.final
+cdef class CallLock:
+    cdef PyThread_type_lock lock
+    cdef str what
+
+    def __cinit__(self, str what):
+        self.lock, self.what = PyThread_allocate_lock(), what
+        if not self.lock:
+            raise MemoryError
+
+    def __dealloc__(self):
+        if self.lock:
+            PyThread_free_lock(self.lock)
+
+    def run(self, function, *arguments):
+        if not PyThread_acquire_lock(self.lock, NOWAIT_LOCK):
+            raise RuntimeError(f"this {self.what} is in use by another thread; give each its own")
+        try:
+            return function(*arguments)
+        finally:
+            PyThread_release_lock(self.lock)

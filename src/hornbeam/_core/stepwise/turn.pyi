@@ -1,6 +1,0 @@
-from typing import final
-
-@final
-class Turn:
-    def __enter__(self) -> None: ...
-    def __exit__(self, *_: object) -> None: ...
