@@ -1,8 +1,11 @@
 import itertools
 import math
+import re
+import runpy
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -41,7 +44,9 @@ def assert_alike(found, expected, **tolerance):
         expected.ends,
     )
     assert (found.width, found.blank) == (expected.width, expected.blank)
-    assert found.score == (pytest.approx(expected.score, **tolerance) if tolerance else expected.score)
+    assert found.score == (
+        pytest.approx(expected.score, **tolerance) if tolerance else expected.score
+    )
     assert found.confidences == pytest.approx(expected.confidences, **tolerance or {"rel": 1e-12})
 
 
@@ -253,3 +258,17 @@ def test_a_bad_value_is_found_in_any_column_even_past_a_dead_end(hb, kind, width
         scores[2] = 0 if kind == "probs" else NEVER
     with pytest.raises(ValueError, match="NaN at row 50, column 3"):
         hb.ctc_align(scores, [1], blank=0, kind=kind)
+
+
+@pytest.mark.frameworks
+def test_the_subtitles_example(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["subtitles.py"])
+    runpy.run_path(str(Path(__file__).parents[1] / "examples/subtitles.py"))
+    cues = [cue.splitlines() for cue in capsys.readouterr().out.strip().split("\n\n")]
+    assert [(number, text) for number, _, text in cues] == [
+        ("1", "I see three"),
+        ("2", "little trees."),
+    ]
+    times = [time for _, span, _ in cues for time in span.split(" --> ")]
+    assert all(re.fullmatch(r"00:00:0\d,\d{3}", time) for time in times)
+    assert times == sorted(set(times))

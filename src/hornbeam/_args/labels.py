@@ -1,7 +1,7 @@
 """Checks of the names that a model gives its classes."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from hornbeam._args.scalars import brief, listed
@@ -57,8 +57,7 @@ def remembered(read: Callable[Concatenate[Any, P], T]) -> Callable[Concatenate[A
     def recall(labels: Any, *options: Any) -> T:
         nonlocal recent
         if type(labels) not in _COMPARABLE:
-            labels = labels.tolist() if hasattr(labels, "tolist") else labels
-            labels = str(labels) if isinstance(labels, str) else check_labels(labels)
+            labels = _comparable(labels)
         for known, known_options, result in recent:
             if known_options == options and known == labels:
                 return result
@@ -68,3 +67,10 @@ def remembered(read: Callable[Concatenate[Any, P], T]) -> Callable[Concatenate[A
         return result
 
     return recall  # type: ignore[return-value]
+
+
+def _comparable(labels: Any) -> Any:
+    """Turn an array or any other collection into a list; leave all else for `read` to judge."""
+    if isinstance(labels, str) or not isinstance(labels, Iterable):
+        return labels
+    return check_labels(labels.tolist() if hasattr(labels, "tolist") else labels)

@@ -1,10 +1,9 @@
 """Forced alignment: the times of a text that is already known."""
 
-from collections.abc import Sequence
 from typing import Any, overload
 
 from hornbeam._args.align import check_alignment
-from hornbeam._args.scores import Kind
+from hornbeam._args.scores import Batch, Kind, Matrix
 from hornbeam._core.ctc.align import CtcAligner
 from hornbeam._results import Transcript
 from hornbeam._workers import solve_batch
@@ -12,33 +11,33 @@ from hornbeam._workers import solve_batch
 
 @overload
 def ctc_align(
-    logits: Any,
-    tokens: Sequence[int],
-    *,
-    blank: int,
-    kind: Kind | None = None,
-    lengths: None = None,
-    workers: int = 1,
-) -> Transcript: ...
-@overload
-def ctc_align(
-    logits: Any,
-    tokens: Sequence[Sequence[int]],
-    *,
-    blank: int,
-    kind: Kind | None = None,
-    lengths: Any = None,
-    workers: int = 1,
-) -> list[Transcript]: ...
-@overload
-def ctc_align(
-    logits: Any,
+    logits: Matrix,
     tokens: Any,
     *,
     blank: int,
-    kind: Kind | None = None,
-    lengths: Any = None,
-    workers: int = 1,
+    kind: Kind | None = ...,
+    lengths: None = ...,
+    workers: int = ...,
+) -> Transcript: ...
+@overload
+def ctc_align(
+    logits: Batch,
+    tokens: Any,
+    *,
+    blank: int,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    workers: int = ...,
+) -> list[Transcript]: ...
+@overload
+def ctc_align(
+    logits: object,
+    tokens: Any,
+    *,
+    blank: int,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    workers: int = ...,
 ) -> Any: ...
 def ctc_align(
     logits: Any,

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from hornbeam._args.arrays import as_integers
 from hornbeam._args.labels import check_labels, remembered
 from hornbeam._args.scalars import brief, instance
+from hornbeam._core.ctc.words import timed_words
 from hornbeam._tokenizer import from_byte_token
 from hornbeam._words import Word
 
@@ -20,7 +21,7 @@ _INVALID = b"\xfe"  # stands in for the byte token <0xFF>, and decodes as that w
 
 _SERVICE = frozenset(("<s>", "</s>", "<sos/eos>", "<pad>", "[pad]", "[cls]", "[sep]"))
 _BRACKETED = re.compile(r"<.+>|\[.+\]")  # a label such as <unk>, or the mark </w>
-_FILE_SUFFIXES = (".json", ".txt", ".model", ".vocab", ".yaml", ".yml", ".csv", ".tsv")
+_SUFFIXES = (".json", ".txt", ".model", ".vocab", ".yaml", ".yml", ".csv", ".tsv")
 _AFFIXES = (" ", "▁", "</w>")  # marks that part words wherever they stand in a label
 
 
@@ -67,26 +68,14 @@ class Alphabet:
         confidences: Sequence[float] | None = None,
     ) -> list[Word]:
         """Return the words that tokens spell, timed by the tokens that give them text."""
-        words = []
-        parts: list[bytes] = []
-        places: list[int] = []
-        for place, spelling in enumerate((*self._look_up(tokens), GAP)):
-            for follows_gap, part in enumerate(spelling.split(GAP)):
-                if follows_gap and parts:
-                    text = b"".join(parts).decode(errors="replace")
-                    start, end = frames[places[0]], ends[places[-1]]
-                    least = None if confidences is None else min(confidences[at] for at in places)
-                    words.append(Word(text, start * frame_seconds, end * frame_seconds, least))
-                    parts, places = [], []
-                if part:
-                    parts.append(part)
-                    places.append(place)
-        return words
+        spellings = self._look_up(tokens)
+        return timed_words(Word, spellings, GAP[0], frames, ends, frame_seconds, confidences)
 
     def _look_up(self, tokens: Sequence[int]) -> Sequence[bytes]:
         try:
             if len(tokens) > 1:
                 return itemgetter(*tokens)(self._by_id)  # type: ignore[no-any-return]
+            return [self._by_id[token] for token in tokens]
         except (KeyError, TypeError):
             pass  # the check below says which token is wrong
         ids = as_integers("tokens", tokens, len(self.spellings) - 1)
@@ -107,8 +96,8 @@ def read_alphabet(
     """
     if delimiter is not None and not instance("delimiter", delimiter, str):
         raise ValueError("delimiter is empty; leave it out, or give the label that parts words")
-    names = _without_line_ends(check_labels(_letters(labels) if type(labels) is str else labels))
-    texts = ["" if name.lower() in _SERVICE else name for name in names]
+    names = _without_line_ends(check_labels(_letters(labels)))
+    texts = ["" if name.lower() in _SERVICE and name != delimiter else name for name in names]
     if width:
         blank = None if blank is None else blank % width
         _check_count(names, width, blank)
@@ -118,8 +107,11 @@ def read_alphabet(
     return Alphabet(names, texts, delimiter)
 
 
-def _letters(labels: str) -> list[str]:
-    if labels.lower().endswith(_FILE_SUFFIXES) or os.path.exists(labels):
+def _letters(labels: object) -> object:
+    """Take a string for an alphabet, unless it names a file."""
+    if not isinstance(labels, str | os.PathLike):
+        return labels
+    if not isinstance(labels, str) or labels.lower().endswith(_SUFFIXES) or os.path.exists(labels):
         raise ValueError(
             f"labels is {brief(labels)}, which names a file; pass what the file holds, as a list "
             "or a dict: json.load reads a vocab.json"
@@ -130,7 +122,7 @@ def _letters(labels: str) -> list[str]:
 def _without_line_ends(names: list[str]) -> list[str]:
     """Labels that were read as the lines of a file may still have their line ends."""
     together = "".join(names)
-    if max(together.count("\n"), together.count("\r")) > max(1, len(names) // 2):
+    if max(together.count("\n"), together.count("\r")) >= max(2, len(names) // 2):
         return [name.rstrip("\r\n") for name in names]
     return names
 
