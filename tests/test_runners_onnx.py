@@ -319,8 +319,10 @@ def test_a_graph_that_cannot_share_the_encoders_keys_gets_a_copy_for_each_row():
 
 def test_short_texts_are_not_encoded_at_the_length_of_long_ones():
     session, encoder = encoder_decoder("t5")
-    generate(session, greedy([[1]] * 5), encoder=encoder, encoder_inputs=inputs_for("t5", 5))
+    inputs = {name: np.pad(rows, [(0, 0), (0, 99)]) for name, rows in inputs_for("t5", 5).items()}
+    generate(session, greedy([[1]] * 5), encoder=encoder, encoder_inputs=inputs)
     assert [feed["input_ids"].shape for feed in encoder.feeds] == [(2, 50), (3, 9)]
+    assert {feed["encoder_attention_mask"].shape for feed in session.feeds} == {(5, 50)}
 
 
 def test_encoder_inputs_may_be_lists_or_tensors_of_other_types_with_names_to_spare():

@@ -24,25 +24,19 @@ class EncoderGraph(Graph):
     def encode(self, inputs: Any, count: int, decoder: Graph) -> Arrays:
         """What the decoder takes from the encoder, with a row for each of `count` prompts."""
         arrays = self._read(inputs, count)
-        mask = arrays.get("attention_mask")
         is_masked = "attention_mask" in self.shapes and "encoder_attention_mask" in decoder.shapes
         is_whisper = "input_features" in self.shapes  # which is trained on padded clips
-        if not (is_masked or is_whisper or mask is None or mask.all()):
+        if not (is_masked or is_whisper or np.all(arrays.get("attention_mask", True))):
             raise ValueError(
                 "encoder_inputs are padded, but the model's graphs take no mask to hide the "
                 "padding; batch inputs of one length"
             )
         if self.shapes.keys() == {"input_ids", "attention_mask"}:
-            states = self._encode_texts(arrays["input_ids"], arrays["attention_mask"])
+            states, mask = self._encode_texts(arrays["input_ids"], arrays["attention_mask"])
         else:
             [states] = self.run([_OUTPUT], arrays, length=None)
-        encoded = {"encoder_hidden_states": states}
-        if "encoder_attention_mask" in decoder.shapes:
-            everything = np.ones(states.shape[:2], np.int64)
-            encoded["encoder_attention_mask"] = (
-                arrays["attention_mask"] if is_masked else everything
-            )
-        return encoded
+            mask = arrays["attention_mask"] if is_masked else np.ones(states.shape[:2], np.int64)
+        return {"encoder_hidden_states": states, "encoder_attention_mask": mask}
 
     def _read(self, inputs: Any, count: int) -> Arrays:
         wanted = f"encoder_inputs must map {' and '.join(self.shapes)} to arrays"
@@ -55,8 +49,8 @@ class EncoderGraph(Graph):
             name: _array(name, inputs[name], types[name], count) for name in types if name in inputs
         }
 
-    def _encode_texts(self, tokens: Array, mask: Array) -> Array:
-        """Texts of like length run together, so that little work goes to padding."""
+    def _encode_texts(self, tokens: Array, mask: Array) -> tuple[Array, Array]:
+        """States and mask, up to the longest text. Little work goes to padding on the way."""
         if tokens.shape != mask.shape or tokens.ndim != 2:
             raise ValueError(
                 "input_ids and attention_mask in encoder_inputs must both be [prompts, tokens], "
@@ -67,19 +61,19 @@ class EncoderGraph(Graph):
         if tokens.min() < 0:  # a graph would count it from the end of its vocabulary
             raise ValueError(f"input_ids in encoder_inputs has a negative token, {tokens.min()}")
         ends = mask.shape[1] - (mask[:, ::-1] != 0).argmax(axis=1)
-        states = None
+        parts = []
         for rows, end in _similar(ends):
-            part = {"input_ids": tokens[rows, :end], "attention_mask": mask[rows, :end]}
-            [found] = self.run([_OUTPUT], part, length=end)
-            if states is None:
-                states = np.zeros((*tokens.shape, found.shape[2]), found.dtype)
-            states[rows, :end] = found
-        assert states is not None
-        return states
+            texts = {"input_ids": tokens[rows, :end], "attention_mask": mask[rows, :end]}
+            parts.append((rows, self.run([_OUTPUT], texts, length=end)[0]))
+        _, longest = parts[0]
+        states = np.zeros((len(tokens), *longest.shape[1:]), longest.dtype)
+        for rows, part in parts:
+            states[rows, : part.shape[1]] = part
+        return states, mask[:, : ends.max()].copy()
 
 
 def _similar(lengths: Array) -> Iterator[tuple[list[int], int]]:
-    """Groups of rows, with their greatest length. A group ends when its padding costs a run."""
+    """Rows in groups, longest first, and their widths. One ends when its padding costs a run."""
     rows: list[int] = []
     width, padding = int(lengths.max()), 0
     for row in np.argsort(-lengths, kind="stable").tolist():
@@ -95,10 +89,8 @@ def _array(name: str, value: Any, dtype: type, count: int) -> Array:
     try:
         array = np.asarray(value)
         if array.ndim >= 2 and len(array) == count and array.size:
-            # A mask is as often float or bool as integer.
-            return array.astype(
-                dtype, casting="unsafe" if "mask" in name else "same_kind", copy=False
-            )
+            array = array != 0 if name == "attention_mask" else array  # it may come as floats
+            return array.astype(dtype, casting="same_kind", copy=False)
     except (TypeError, ValueError, RuntimeError) as error:
         raise TypeError(
             f"{name} in encoder_inputs cannot be read as an array of {dtype.__name__} ({error}); "

@@ -55,7 +55,11 @@ class CachedModel:
 
 
 class _Group:
-    """Rows that go through the graph together."""
+    """Rows that go through the graph together.
+
+    `_prompt_index` has the prompt of each live row, and `_encoded_index` that of each row of the
+    encoder's arrays. Both ascend.
+    """
 
     def __init__(self, graph: DecoderGraph, encoded: Arrays) -> None:
         self._graph, self._encoded = graph, encoded
