@@ -15,7 +15,6 @@ from hornbeam._core.ctc.ngram_words import WordTrie
 from hornbeam._ctc.ngram_binary import MAGIC, read_binary
 from hornbeam._ctc.ngram_file import Contents
 from hornbeam._ctc.ngram_words import find_marker, recased, sample, usual_case, without_markers
-from hornbeam._ctc.ngram_words import fold as fold
 
 _NEVER = -98.999 * math.log(10)  # tools write a log10 of -99 for a probability of 0
 
