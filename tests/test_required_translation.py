@@ -54,7 +54,6 @@ def test_each_translation_holds_its_term_and_is_one_sentence(hb, k):
     inputs = tokenizer(sources, padding=True, return_tensors="pt")
     results = hf.generate(model, search, encoder_inputs=inputs)
     for term, [best] in zip(GLOSSARY.values(), results, strict=True):
-        print(term, best.text)
         assert term in best.text
         assert best.finish_reason == "eos"
         assert re.fullmatch(r"[^.!?]+[.!?]", best.text)
