@@ -141,6 +141,14 @@ INLINE const vec *fetch_shown(const hb_row *row, const uint64_t *mask, ptrdiff_t
     return spare->vectors;
 }
 
+/* Makes the compiler read a block again, where it would keep it in registers and spill them. */
+INLINE const vec *afresh(const vec *x) {
+#ifdef __GNUC__
+    __asm__("" : "+r"(x));
+#endif
+    return x;
+}
+
 INLINE real block_max(const vec *x) {
     vec even = x[0], odd = x[1];
     UNROLL for (int i = 2; i < VECTORS; i += 2) {

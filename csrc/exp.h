@@ -43,6 +43,7 @@ typedef struct {
     vec lowest; /* at and below this distance the exponential is exactly 0 */
     vec steps_per_unit;
     vec step, step_rest; /* negated, and split so that n times the first part is exact */
+    int is_split;
     vec terms[DEGREE + 1];
     words table[2]; /* what turns n, shifted, into the bits of 2**(n / STEPS) */
 } curve;
@@ -53,6 +54,7 @@ INLINE curve curve_at(double temperature) {
     word table[2 * LANES] = {0};
     double power = 1;
     curve c;
+    c.is_split = 1;
     c.lowest = vec_splat((real)(-EXPONENT_BIAS * STEPS * step));
     c.steps_per_unit = vec_splat((real)(1 / step));
     c.step = vec_splat((real)-coarse);
@@ -68,13 +70,25 @@ INLINE curve curve_at(double temperature) {
     return c;
 }
 
+/* At temperature 1 a fused multiplication can take the step whole, as ln(2) happens to lie within
+ * 3e-9 of a float. */
+INLINE curve unit_curve(void) {
+    curve c = curve_at(1);
+#if HB_BITS == 32 && (defined(HB_AVX512) || defined(HB_AVX2) || defined(HB_NEON))
+    c.step = vec_splat((real)(-LN2 / STEPS));
+    c.is_split = 0;
+#endif
+    return c;
+}
+
 /* The exponential is the product of the result and `scale`. NaN stays NaN. */
 INLINE vec exponential(const curve *c, vec distance, vec *scale) {
     /* Adding this rounds to a whole number, leaving n plus the exponent's bias in the low bits. */
     const vec rounder = vec_splat((real)(BY_PRECISION(0x1.8p23, 0x1.8p52) + EXPONENT_BIAS * STEPS));
     vec d = vec_max(c->lowest, distance);
     vec rounded = vec_fma(d, c->steps_per_unit, rounder), n = rounded - rounder;
-    vec r = vec_fma(n, c->step_rest, vec_fma(n, c->step, d));
+    vec r = vec_fma(n, c->step, d);
+    if (c->is_split) r = vec_fma(n, c->step_rest, r);
     vec sum = c->terms[DEGREE];
     UNROLL for (int i = DEGREE - 1; i >= 0; i--) sum = vec_fma(sum, r, c->terms[i]);
     words bits = vec_to_words(rounded);

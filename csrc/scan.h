@@ -14,6 +14,12 @@ INLINE int all_at_least(const vec *x, real least) {
     return lanes_to_bits(fine) == ALL_LANES;
 }
 
+INLINE int has_no_nan(const vec *x) {
+    lanes fine = vec_ordered(x[0], x[1]);
+    UNROLL for (int i = 2; i < VECTORS; i += 2) fine &= vec_ordered(x[i], x[i + 1]);
+    return lanes_to_bits(fine) == ALL_LANES;
+}
+
 INLINE int all_at_most(const vec *x, real most) {
     lanes fine = vec_ge(vec_splat(most), x[0]);
     UNROLL for (int i = 1; i < VECTORS; i++) fine &= vec_ge(vec_splat(most), x[i]);
@@ -26,7 +32,7 @@ static double scan(const hb_row *row, double least, double *restrict maxima) {
     buffer spare;
     for (ptrdiff_t block = 0; block < blocks; block++) {
         const vec *x = fetch_next(row, block, whole, (real)least, &spare);
-        if (!all_at_least(x, (real)least)) return NAN;
+        if (!(least > -INFINITY ? all_at_least(x, (real)least) : has_no_nan(x))) return NAN;
         real top = block_max(x);
         maxima[block] = top;
         peak = top > peak ? top : peak;

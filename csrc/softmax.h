@@ -25,9 +25,9 @@ INLINE double exact_weight(double value, double origin, heat h) {
 }
 
 /* The origin follows the peak as that is found, and what has been summed is scaled to match. */
-INLINE double scan_and_sum(const hb_row *row, heat h, double *restrict maxima,
+INLINE double scan_and_sum(const hb_row *row, heat h, int is_unit, double *restrict maxima,
                            double *restrict sums, double *log_total) {
-    const curve c = curve_at(h.fraction);
+    const curve c = is_unit ? unit_curve() : curve_at(h.fraction);
     const ptrdiff_t whole = blocks_in_place(row), blocks = hb_blocks(row->size);
     real peak = NOTHING, origin = -BY_PRECISION(FLT_MAX, DBL_MAX);
     ptrdiff_t faded = 0; /* the sums before this one have been scaled to nothing */
@@ -51,6 +51,7 @@ INLINE double scan_and_sum(const hb_row *row, heat h, double *restrict maxima,
             origin = moved;
         }
         vec runs[RUNS] = {0};
+        if (is_unit) x = afresh(x); /* otherwise it spills the curve instead, which is worse */
         UNROLL for (int i = 0; i < VECTORS; i++) {
             vec weight = exponential(&c, (x[i] - origin) * h.zoom, &scale);
             runs[i / RUN] = vec_fma(weight, scale, runs[i / RUN]);
@@ -66,12 +67,12 @@ INLINE double scan_and_sum(const hb_row *row, heat h, double *restrict maxima,
 }
 
 static double scan_softmax(const hb_row *row, double *maxima, double *log_total) {
-    return scan_and_sum(row, (heat){1, 1}, maxima, NULL, log_total);
+    return scan_and_sum(row, (heat){1, 1}, 1, maxima, NULL, log_total);
 }
 
 static double scan_sums(const hb_row *row, double temperature, double *maxima, double *sums) {
     double ignored;
-    return scan_and_sum(row, heat_of(temperature), maxima, sums, &ignored);
+    return scan_and_sum(row, heat_of(temperature), 0, maxima, sums, &ignored);
 }
 
 static double weigh(const hb_row *row, const uint64_t *mask, const double *maxima, double peak,
@@ -100,7 +101,7 @@ static void best_of_each(const hb_row *first, ptrdiff_t step, ptrdiff_t count, i
                          double *peaks, double *totals) {
     static const real lane_numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     const vec ids = *(const vec *)lane_numbers;
-    const curve c = curve_at(1);
+    const curve c = unit_curve();
     const ptrdiff_t before_last = (first->size - 1) / LANES, last_at = first->size - LANES;
     const lanes fresh = vec_ge(ids, vec_splat((real)(before_last * LANES - last_at)));
     hb_row row = *first;

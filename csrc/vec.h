@@ -6,6 +6,7 @@
  *
  *   lanes               the result of a comparison: a truth value for each lane
  *   vec_max(a, b)       is NaN where b is
+ *   vec_ordered(a, b)   holds where neither is NaN
  *   vec_fma(a, b, c)    a * b + c, fused where the processor can
  *   vec_pick(m, a, b)   a where m holds, else b
  *   vec_look_up(t, i)   entries of a table of 2**TABLE_BITS words, by the lowest bits of i
@@ -59,6 +60,7 @@ INLINE vec vec_max(vec a, vec b) { return OP(max)(a, b); }
 INLINE vec vec_min(vec a, vec b) { return OP(min)(a, b); }
 INLINE vec vec_fma(vec a, vec b, vec c) { return OP(fmadd)(a, b, c); }
 INLINE lanes vec_ge(vec a, vec b) { return COMPARE(a, b, _CMP_GE_OQ); }
+#define vec_ordered(a, b) COMPARE(a, b, _CMP_ORD_Q)
 INLINE vec vec_pick(lanes m, vec a, vec b) { return OP(mask_blend)(m, b, a); }
 INLINE uint64_t lanes_to_bits(lanes m) { return m; }
 INLINE lanes lanes_from_bits(uint64_t bits) { return (lanes)bits; }
@@ -87,6 +89,7 @@ typedef words lanes;
 #define FOLD_HALVES(name, a) HALF(name)(OP(extractf128)(a, 0), OP(extractf128)(a, 1))
 INLINE vec vec_fma(vec a, vec b, vec c) { return OP(fmadd)(a, b, c); }
 INLINE vec vec_pick(lanes m, vec a, vec b) { return OP(blendv)(b, a, (vec)m); }
+#define vec_ordered(a, b) ((lanes)OP(cmp)(a, b, _CMP_ORD_Q))
 #if HB_BITS == 32
 #define TABLE_BITS 3
 INLINE words vec_look_up(const words *table, words index) {
@@ -182,6 +185,10 @@ CONVERSION(vec_from_bfloat16, uint16_t, hb_from_bfloat16)
 #endif
 #ifndef vec_from_float32
 CONVERSION(vec_from_float32, float, (real))
+#endif
+
+#ifndef vec_ordered
+#define vec_ordered(a, b) (vec_ge(a, a) & vec_ge(b, b))
 #endif
 
 #ifndef TABLE_BITS

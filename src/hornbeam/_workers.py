@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from hornbeam._args.scalars import thread_count
@@ -36,12 +36,14 @@ def rows_in_a_chunk(width: int) -> int:
     return max(1, 2**16 // (width + 500))
 
 
-def solve_batch(scores: Scores, workers: int, *make: Any) -> Any:
+def solve_batch(
+    scores: Scores, workers: int, make: Callable[[], Solver[T_co]]
+) -> T_co | list[T_co]:
     """Solve every item, with a worker from `make` for each thread."""
     threads = thread_count(workers)
     if not scores.batched:
-        return make[-1]().solve(0)
-    return solve_items(make[-1], len(scores.lengths), threads)
+        return make().solve(0)
+    return solve_items(make, len(scores.lengths), threads)
 
 
 def share(solvers: Sequence[Solver[T_co]], count: int) -> list[T_co]:

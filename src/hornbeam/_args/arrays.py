@@ -15,6 +15,7 @@ Integers = NDArray[np.int64]
 
 MAX_CONVERTED = 2**30
 BFLOAT16 = np.dtype([("bfloat16", np.uint16)])  # NumPy has none, so the bits travel under a name
+_USUAL = frozenset(map(np.dtype, "efd"))
 _HOST_DEVICES = (1, 3, 11)  # DLPack's CPU, and main memory pinned by CUDA or ROCm
 
 
@@ -98,6 +99,8 @@ def as_array(name: str, value: Any) -> Array:
 
 def as_floats(name: str, value: Any) -> Array:
     """Return an array of a float type that the kernels read."""
+    if type(value) is np.ndarray and value.dtype in _USUAL:
+        return value
     array = as_array(name, value)
     dtype = array.dtype
     if dtype.char in "fde" or dtype == BFLOAT16:

@@ -1,14 +1,16 @@
 """Checks of the settings and random numbers of sampling."""
 
 import os
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hornbeam._args.arrays import Floats, as_float64, as_floats
-from hornbeam._args.scalars import MAX_VOCABULARY, brief, integer, is_single, listed, number
-from hornbeam._args.scores import Scores, check_batch_size
+from hornbeam._args.scalars import MAX_VOCABULARY, brief, integer, is_single, listed, number, one_of
+from hornbeam._args.scores import KINDS, Scores
+from hornbeam._core.base.rows import check_batch_size
 
 _PLAIN = frozenset((int, float))
 _SEEDS = 2**64 - 59  # the largest prime that fits, so that every bit of a longer seed counts
@@ -24,11 +26,15 @@ class Filters(NamedTuple):
 def check_rows(logits: Any, kind: Any) -> tuple[Scores, bool]:
     """Admit `[V]` or `[B, V]`, and say whether it was a single row."""
     array = as_floats("logits", logits)
-    if array.ndim not in (1, 2):
+    if single := array.ndim == 1:
+        array = array[None]
+    elif array.ndim == 2:
+        check_batch_size("logits", len(array))
+    else:
         raise ValueError(f"logits must have shape [V] or [B, V], got shape {array.shape}")
-    single = array.ndim == 1
-    check_batch_size("logits", 1 if single else len(array))
-    scores = Scores("logits", [array[None] if single else array], kind, "logits")
+    if kind is not None:
+        one_of("kind", kind, KINDS)
+    scores = Scores("logits", [array], kind, "logits")
     scores.refuse_probabilities()
     return scores, single
 
@@ -42,14 +48,15 @@ def _filters(temperature: Any, top_k: Any, top_p: Any, min_p: Any, at: str = "")
     )
 
 
-_remembered_filters = lru_cache(typed=True)(_filters)  # a loop passes the same ones every time
+_remembered_filters = lru_cache(_filters)  # a loop passes the same ones every time
 
 
 def check_filters(
     count: int, unit: str, temperature: Any, top_k: Any, top_p: Any, min_p: Any
 ) -> list[Filters]:
     """Return one set of filters for all `count` rows or prompts, or one for each."""
-    if {type(temperature), type(top_k), type(top_p), type(min_p)} <= _PLAIN:
+    plain = type(temperature) in _PLAIN and type(top_p) in _PLAIN and type(min_p) in _PLAIN
+    if plain and type(top_k) is int:
         return [_remembered_filters(temperature, top_k, top_p, min_p)]
     given = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "min_p": min_p}
     if all(map(is_single, given.values())):
@@ -102,7 +109,9 @@ def draw_uniforms(rng: Any, uniforms: Any, count: int) -> Floats:
 
 def draw_uniform(rng: Any, uniforms: Any) -> float:
     """As `draw_uniforms` for one row, which is quicker without an array."""
-    return _generator(rng).random() if uniforms is None else draw_uniforms(rng, uniforms, 1).item()
+    if uniforms is not None:
+        return draw_uniforms(rng, uniforms, 1).item()
+    return _own_random(os.getpid())() if rng is None else _generator(rng).random()
 
 
 def _generator(rng: Any) -> "np.random.Generator":
@@ -120,3 +129,11 @@ def _generator(rng: Any) -> "np.random.Generator":
 def _own_generator(process: int) -> "np.random.Generator":
     """One for each process, or forked ones would all draw the same."""
     return np.random.default_rng()
+
+
+@lru_cache(maxsize=1)
+def _own_random(process: int) -> Callable[[], float]:
+    """Likewise, for single numbers, which Python draws far sooner than NumPy."""
+    from random import Random
+
+    return Random().random

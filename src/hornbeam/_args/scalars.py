@@ -8,10 +8,12 @@ from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import Any, TypeVar
 
+from hornbeam._core.base import rows
+
 T = TypeVar("T")
 
-MAX_VOCABULARY = 2**28
-MAX_BATCH = 2**26
+MAX_VOCABULARY = rows.MAX_VOCABULARY
+MAX_BATCH = rows.MAX_BATCH
 MAX_BEAM = 2**20
 MAX_TOKENS = 2**28  # in all the hypotheses of one search
 MAX_SETTING = 1e100  # keeps a penalty times a count finite
@@ -90,11 +92,11 @@ def token_id(name: str, value: Any) -> int:
 
 def thread_count(workers: Any) -> int:
     """Return how many threads `workers` asks for."""
-    count = integer("workers", workers, -1)
+    count = workers if type(workers) is int and workers > 0 else integer("workers", workers, -1)
     if count == 0:
         raise ValueError("workers must be at least 1, or -1 for all cores, got 0")
     if count > 0:
-        return min(count, MAX_BATCH)
+        return count if count < MAX_BATCH else MAX_BATCH
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

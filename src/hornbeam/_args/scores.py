@@ -1,6 +1,5 @@
 """The door: any input becomes items, each a matrix of rows, of a known kind."""
 
-import sys
 from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import Any, Literal, NoReturn, TypeAlias
@@ -8,8 +7,9 @@ from typing import Any, Literal, NoReturn, TypeAlias
 import numpy as np
 
 from hornbeam._args.arrays import Array, as_float64, as_floats, as_integers, is_array
-from hornbeam._args.scalars import MAX_BATCH, MAX_VOCABULARY, one_of
+from hornbeam._args.scalars import one_of
 from hornbeam._core.base.guard import judge
+from hornbeam._core.base.rows import Items
 from hornbeam._results import NoPathError
 
 Kind = Literal["probs", "log_probs", "logits"]
@@ -21,12 +21,9 @@ Matrix: TypeAlias = np.ndarray[tuple[int, int], Any] | Sequence[Sequence[float]]
 Batch: TypeAlias = np.ndarray[tuple[int, int, int], Any] | Sequence[Matrix]
 
 KINDS = ("probs", "log_probs", "logits")
-MOST_PROBABLE = 1.001  # rounding can take a probability a little past 1
-# Log-probabilities are summed, which must not overflow.
-_CEILINGS = {"probs": sys.float_info.max, "log_probs": 1e290, "logits": sys.float_info.max}
 
 
-class Scores:
+class Scores(Items):
     """A checked argument that holds scores. Its values are checked as a decoder reads them.
 
     Attributes:
@@ -35,40 +32,10 @@ class Scores:
         masks: For each item, which rows count; None if all do.
         assumed: The caller left `kind` out, so input of another kind is to be refused.
         ceiling: The largest valid value.
+        width: That of the widest item.
     """
 
-    def __init__(
-        self,
-        name: str,
-        items: Array | list[Array],
-        kind: str | None,
-        expected: Kind,
-        *,
-        batched: bool = False,
-    ) -> None:
-        self.name, self.items, self.batched = name, items, batched
-        self.assumed = kind is None
-        self.kind = expected if kind is None else one_of("kind", kind, KINDS)
-        self.ceiling = (
-            MOST_PROBABLE if kind is None and expected == "probs" else _CEILINGS[self.kind]
-        )
-        self.masks: Array | list[Array] | None = None
-        self.width = 0  # of the widest item
-        check_batch_size(name, len(items))
-        if isinstance(items, list):
-            self.lengths = [self._measure(*item.shape) for item in items]
-        else:
-            self.lengths = [self._measure(*items.shape[1:])] * len(items)
-
-    def _measure(self, length: int, width: int) -> int:
-        if width > MAX_VOCABULARY or (length and not width):
-            raise ValueError(
-                f"{self.name} must have from 1 to {MAX_VOCABULARY:,} columns, "
-                f"got shape {(length, width)}"
-            )
-        if width > self.width:
-            self.width = width
-        return length
+    __slots__ = ()
 
     def shapes(self) -> set[tuple[int, int]]:
         """The distinct (rows, columns) among the items, of the rows that count."""
@@ -135,11 +102,6 @@ class Scores:
         return f"item {item}, row {row}" if self.batched else f"row {row}"
 
 
-def check_batch_size(name: str, size: int) -> None:
-    if size > MAX_BATCH:
-        raise ValueError(f"{name} is a batch of {size:,}, past the limit of {MAX_BATCH:,}")
-
-
 def mistaken_for(name: str, expected: str) -> ValueError:
     return ValueError(
         f"{name} looks like probabilities (not negative, and summing to about 1 or less), but "
@@ -166,6 +128,8 @@ def _matrix(name: str, value: Any) -> Array:
 
 def sequences(name: str, value: Any, kind: str | None, expected: Kind, lengths: Any) -> Scores:
     """Admit one `[T, V]` matrix, or a padded or ragged batch of them."""
+    if kind is not None:
+        one_of("kind", kind, KINDS)
     if isinstance(value, list | tuple) and (not value or _depth(value) >= 3):
         items = [_matrix(f"{name}[{index}]", item) for index, item in enumerate(value)]
         scores = Scores(name, items, kind, expected, batched=True)

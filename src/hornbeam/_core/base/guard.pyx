@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t
 
 from hornbeam._core.base.kernels cimport hb_row, hb_value
-from hornbeam._core.base.rows cimport Layout, Rows, data_of, kernels_for, layout_of, row_at
+from hornbeam._core.base.rows cimport Items, Layout, Rows, data_of, kernels_for, layout_of, row_at
 
 cdef enum:
     JUDGED_VALUES = 8
@@ -19,19 +19,18 @@ cdef struct Summary:
     Py_ssize_t zeros
 
 
-def judge(scores):
+def judge(Items scores not None):
     """Whether the first rows look like probabilities; None if there are only rows of zeros."""
-    cdef Rows rows = Rows(scores)
+    cdef Rows rows = Rows.__new__(Rows, scores)
     cdef const uint8_t* mask = NULL
     cdef Py_ssize_t item, index, judged = 0, passed = 0
     cdef bint normalised = True, binary = True
     cdef hb_row row
     cdef Summary summary
-    masks = scores.masks
-    for item in range(len(rows.lengths)):
+    for item in range(len(scores.lengths)):
         rows.open(item)
-        if masks is not None:
-            mask = <const uint8_t*>data_of(masks[item])
+        if scores.masks is not None:
+            mask = <const uint8_t*>data_of(scores.masks[item])
         for index in range(rows.length):
             passed += 20 + rows.width
             if passed > VALUES_BETWEEN_CHECKS:

@@ -131,9 +131,7 @@ cdef class Ranker(Owner):
             self.value = tree[1]
             if self.value == -INFINITY or (self.kind == PROBS and max(self.value, self.floor) == 0):
                 return False
-            node = 1
-            while node < self.leaves:
-                node = 2 * node + (tree[2 * node] < self.value)
+            node = first_leaf_with(tree, self.leaves, self.value)
             self.block = node - self.leaves
             left = self.kernels.peel(&self.row, self.mask, self.block, self.value, self.ties)
             tree[node] = left
@@ -141,6 +139,19 @@ cdef class Ranker(Owner):
                 left = max(left, tree[node ^ 1])
                 node //= 2
                 tree[node] = left
+
+
+cdef inline Py_ssize_t first_leaf_with(
+    const double* tree, Py_ssize_t leaves, double best
+) noexcept nogil:
+    """Two levels at a time, as each step down has to wait for the one before."""
+    cdef Py_ssize_t node = 1, past_one, past_two
+    while 2 * node < leaves:
+        node *= 4
+        past_one = tree[node] < best
+        past_two = past_one & (tree[node + 1] < best)
+        node += past_one + past_two + (past_two & (tree[node + 2] < best))
+    return node if node >= leaves else 2 * node + (tree[2 * node] < best)
 
 
 cdef int pack(Ranker self) except -1 nogil:

@@ -31,13 +31,24 @@ cdef inline hb_row row_at(const Layout* layout, Py_ssize_t index) noexcept nogil
     return row
 
 
+cdef class Items:
+    cdef readonly object name, items, kind
+    cdef readonly bint assumed, batched
+    cdef readonly double ceiling
+    cdef readonly Py_ssize_t width
+    cdef public list lengths
+    cdef public object masks
+    cdef Kind kind_code
+    cdef Layout first  # of the first item; that of a padded batch serves for all
+
+
 @cython.final
 cdef class Rows:
-    cdef object scores, items
-    cdef list lengths
+    cdef Items scores
+    cdef object items
     cdef Kind kind
     cdef double least, most  # the range of valid values
-    cdef Layout batch, layout
+    cdef Layout layout
     cdef Py_ssize_t item, length, width
 
     cdef int open(self, Py_ssize_t item) except -1

@@ -1,7 +1,8 @@
-"""The core's side of the door: the rows of a `Scores`, one item at a time, where they lie."""
+"""The core's side of the door: the items of an argument, and their rows where they lie."""
 
 cimport cython
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 
 from hornbeam._core.base.kernels cimport HB_BFLOAT16, HB_FLOAT16, HB_FLOAT32, HB_FLOAT64, target
@@ -9,6 +10,15 @@ from hornbeam._core.base.kernels cimport HB_BFLOAT16, HB_FLOAT16, HB_FLOAT32, HB
 
 cdef extern from "Python.h":
     bint PY_BIG_ENDIAN
+
+cdef enum:
+    MOST_COLUMNS = 1 << 28
+    MOST_ITEMS = 1 << 26
+
+cdef double MOST_PROBABLE = 1.001  # rounding can take a probability a little past 1
+cdef double MOST_SUMMED = 1e290  # log-probabilities are summed, which must not overflow
+
+MAX_VOCABULARY, MAX_BATCH = MOST_COLUMNS, MOST_ITEMS
 
 
 cdef Layout layout_of(array) except *:
@@ -40,24 +50,61 @@ cdef void* data_of(array) except? NULL:
     return data
 
 
+cpdef check_batch_size(name, Py_ssize_t size):
+    if size > MOST_ITEMS:
+        raise ValueError(f"{name} is a batch of {size:,}, past the limit of {MAX_BATCH:,}")
+
+
+cdef class Items:
+    """The part of `Scores` that every call pays for, and that the core reads."""
+
+    def __init__(self, name, items, kind, expected, bint batched=False):
+        cdef Layout layout
+        self.name, self.items, self.batched = name, items, batched
+        self.kind, self.assumed = expected if kind is None else kind, kind is None
+        if self.kind == "logits":
+            self.kind_code, self.ceiling = LOGITS, DBL_MAX
+        elif self.kind == "probs":
+            self.kind_code, self.ceiling = PROBS, MOST_PROBABLE if self.assumed else DBL_MAX
+        else:
+            self.kind_code, self.ceiling = LOG_PROBS, MOST_SUMMED
+        check_batch_size(name, len(items))
+        if not isinstance(items, list):
+            self.first = layout_of(items)
+            self.lengths = [measure(self, &self.first)] * len(items)
+            return
+        self.lengths = []
+        for item in items:
+            layout = layout_of(item)
+            if not self.lengths:
+                self.first = layout
+            self.lengths.append(measure(self, &layout))
+
+
+cdef Py_ssize_t measure(Items self, const Layout* item) except -1:
+    """Check an item's width, and return its length."""
+    if item.first.size > MOST_COLUMNS or (item.rows and not item.first.size):
+        raise ValueError(
+            f"{self.name} must have from 1 to {MAX_VOCABULARY:,} columns, "
+            f"got shape {(item.rows, item.first.size)}"
+        )
+    self.width = max(self.width, item.first.size)
+    return item.rows
+
+
 @cython.final
 cdef class Rows:
-    def __init__(self, scores):
-        self.scores, self.items, self.lengths = scores, scores.items, scores.lengths
-        kind = scores.kind
-        self.kind = PROBS if kind == "probs" else LOGITS if kind == "logits" else LOG_PROBS
-        self.least = 0 if self.kind == PROBS else -INFINITY
-        self.most = scores.ceiling
-        if not isinstance(self.items, list):
-            self.batch = layout_of(self.items)
+    def __cinit__(self, Items scores not None):
+        self.scores, self.items, self.kind = scores, scores.items, scores.kind_code
+        self.least, self.most = 0 if self.kind == PROBS else -INFINITY, scores.ceiling
 
     cdef int open(self, Py_ssize_t item) except -1:
-        self.length = self.lengths[item]
-        if isinstance(self.items, list):
+        self.length = self.scores.lengths[item]
+        if item and isinstance(self.items, list):
             self.layout = layout_of(self.items[item])
         else:
-            self.layout = self.batch
-            self.layout.first.data += item * self.batch.item_stride
+            self.layout = self.scores.first
+            self.layout.first.data += item * self.layout.item_stride
         self.item, self.width = item, self.layout.first.size
         return 0
 

@@ -171,11 +171,15 @@ cdef void weigh_block(Distribution self, Py_ssize_t block, double* weights) noex
 
 
 cdef inline double sum_of(const double* values, Py_ssize_t size) noexcept nogil:
+    """In four running sums, so that no addition waits for the last."""
     cdef Py_ssize_t index
-    cdef double total = 0
-    for index in range(size):
-        total += values[index]
-    return total
+    cdef double a = 0, b = 0, c = 0, d = 0
+    for index in range(0, size - 3, 4):
+        a, b = a + values[index], b + values[index + 1]
+        c, d = c + values[index + 2], d + values[index + 3]
+    for index in range(size - size % 4, size):
+        a += values[index]
+    return (a + b) + (c + d)
 
 
 cdef Py_ssize_t first_past(const double* weights, Py_ssize_t size, double* target) noexcept nogil:

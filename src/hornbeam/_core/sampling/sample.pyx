@@ -31,7 +31,7 @@ cdef int fill(
     scores, list filters, const double* uniforms, void* out, Py_ssize_t workers
 ) except -1:
     """Fill `out` with a token for each uniform or, given none, with probabilities."""
-    cdef Rows rows = Rows(scores)
+    cdef Rows rows = Rows.__new__(Rows, scores)
     rows.open(0)
     cdef RowSampler sampler = row_sampler(rows, filters, uniforms, out)
     cdef Py_ssize_t blocked = rows.length
