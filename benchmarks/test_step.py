@@ -10,7 +10,7 @@ import rivals
 from workloads import lm_logits
 
 import hornbeam
-from hornbeam import Choices, Penalties, Stop, reference
+from hornbeam import Choices, Penalties, Required, Stop, Vocabulary, reference
 
 STEPS = 32
 PENALTIES = Penalties(repetition=1.2, frequency=0.2, no_repeat_ngram=3)
@@ -34,7 +34,7 @@ def search(hb, blocks, prompt=(), steps=STEPS, **options):
 def numpy_search(blocks):
     totals, scratch = np.zeros(1, np.float32), np.empty_like(blocks[0, 0])
     for step in range(STEPS):
-        logits = blocks[step % 2, : len(totals)]
+        logits = blocks[step % len(blocks), : len(totals)]
         totals, _ = rivals.beam_step(logits, totals, blocks.shape[1], scratch)
     return totals[0]
 
@@ -47,6 +47,13 @@ def torch_search(blocks):
         log_probs = torch.from_numpy(blocks[step % 2, : len(totals)]).log_softmax(-1)
         totals = (log_probs + totals[:, None]).view(-1).topk(2 * k).values[:k]
     return totals[0].item()
+
+
+def beamgrad_search(blocks):
+    beamgrad, torch = pytest.importorskip("beamgrad"), pytest.importorskip("torch")
+    options = beamgrad.BeamOptions(beam_size=blocks.shape[1])
+    found = beamgrad.decode(torch.from_numpy(blocks)[None], options, from_logits=True)
+    return found.scores.max().item()
 
 
 SEARCHES = {
@@ -66,6 +73,71 @@ def test_against_peers(race, k, width, contender):
     best = race(f"BeamSearch: {STEPS} steps, k={k} V={width}", contender, call)
     plain = search(hornbeam, blocks)
     assert best < plain if "penalties" in contender else best == pytest.approx(plain, rel=1e-4)
+
+
+@pytest.mark.parametrize("contender", ["hornbeam", "beamgrad", "tuned NumPy"])
+@pytest.mark.parametrize(("k", "width"), [(4, 50257), (16, 32128), (64, 50257), (8, 151936)])
+def test_from_main_memory(race, k, width, contender):
+    blocks = blocks_of(k, width)[np.arange(STEPS) % 2]
+    call = partial(SEARCHES.get(contender, beamgrad_search), blocks)
+    group = f"BeamSearch: {STEPS} steps with logits of their own, k={k} V={width}"
+    assert race(group, contender, call) == pytest.approx(search(hornbeam, blocks), rel=1e-4)
+
+
+def batch_search(blocks, prompts, **options):
+    options = {"stop": Stop(STEPS, eos=()), "n_best": 1} | options
+    decoder, rows = (
+        hornbeam.BeamSearch([[]] * prompts, blocks.shape[1] // prompts, **options),
+        prompts,
+    )
+    for block in itertools.cycle(blocks):
+        if not (step := decoder.step(block[:rows])):
+            return decoder
+        rows = len(step.tokens)
+
+
+STEERING = {
+    "plain": {},
+    "ten phrases": {"require": Required(np.arange(1000, 1030).reshape(10, 3))},
+    "four groups": {"groups": 4, "diversity": 1},
+    "top_log_probs=5": {"top_log_probs": 5},
+}
+
+
+@pytest.mark.parametrize("option", STEERING)
+@pytest.mark.parametrize("k", [4, 16, 64])
+def test_steering(race, k, option):
+    call = partial(batch_search, blocks_of(k, 50257), 1, **STEERING[option])
+    assert race(f"BeamSearch by option: {STEPS} steps, k={k} V=50257", option, call).started
+
+
+@pytest.mark.parametrize("rules", ["shared", "for each prompt"])
+def test_rules_for_each_prompt(race, rules):
+    stops = [Stop(STEPS, eos=(), min_tokens=prompt % 2) for prompt in range(64)]
+    penalties = [Penalties(frequency=0.2 + prompt / 1000) for prompt in range(64)]
+    options = {} if rules == "shared" else {"stop": stops, "penalties": penalties}
+    call = partial(batch_search, blocks_of(256, 50257), 64, **options)
+    assert race(f"BeamSearch by rules: {STEPS} steps, 64 prompts, k=4", rules, call).started
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize(("prompts", "k"), [(1, 4), (2, 4), (6, 4), (16, 4), (1, 64)])
+def test_workers(race, prompts, k, workers):
+    call = partial(batch_search, blocks_of(prompts * k, 50257), prompts, workers=workers)
+    group = f"BeamSearch by workers: {STEPS} steps, {prompts} prompts, k={k} V=50257"
+    assert race(group, f"{workers} workers", call).started
+
+
+@pytest.mark.parametrize("history", [10, 10_000])
+@pytest.mark.parametrize("method", ["new_tokens", "new_text"])
+def test_news(race, method, history):
+    stop, vocabulary = Stop(10**9, eos=()), Vocabulary(list("abc"))
+    sampler, logits = hornbeam.Sampler([[]], stop=stop, vocabulary=vocabulary), [[1.0, 2, 3]]
+    for _ in range(history):
+        sampler.step(logits)
+    news = getattr(sampler, method)
+    group = f"Sampler by history: a tiny step and {method}"
+    assert race(group, f"{history} tokens", lambda: sampler.step(logits) and news(), rounds=1000)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, ml_dtypes.bfloat16, np.float64])
