@@ -30,17 +30,12 @@ class Context:
             # This also frees it if an interrupt comes just as it is being closed.
             self._free = weakref.finalize(self, _free, self._llm, self._handle)
             self._free.atexit = False  # a daemon thread may be using it
-        if not self._handle:
-            raise MemoryError(
-                f"llama.cpp could not make a cache for {self._settings.n_ctx:,} tokens; "
-                "run fewer prompts at once"
-            )
-        adapter: Any = self._llm._lora_adapter  # each context has to be given it
-        if adapter:
-            adapters = (cpp.llama_adapter_lora_p_ctypes * 1)(adapter)
-            scales = (ctypes.c_float * 1)(self._llm.lora_scale)
-            if cpp.llama_set_adapters_lora(self._handle, adapters, 1, scales):
-                raise RuntimeError(f"llama.cpp could not apply {self._llm.lora_path}")
+            if not self._handle:
+                raise MemoryError(
+                    f"llama.cpp could not make a cache for {self._settings.n_ctx:,} tokens; "
+                    "run fewer prompts at once"
+                )
+            self._apply_lora()
 
     def close(self) -> None:
         if self._handle:
@@ -70,6 +65,15 @@ class Context:
         logits = cpp.llama_get_logits(self._handle)
         # A view could outlive the context in a traceback, and crash whatever prints that.
         return np.ctypeslib.as_array(logits, (outputs, self._llm.n_vocab())).copy()
+
+    def _apply_lora(self) -> None:
+        """An adapter is set on a context, not on the weights."""
+        adapter: Any = self._llm._lora_adapter
+        if adapter:
+            adapters = (cpp.llama_adapter_lora_p_ctypes * 1)(adapter)
+            scales = (ctypes.c_float * 1)(self._llm.lora_scale)
+            if cpp.llama_set_adapters_lora(self._handle, adapters, 1, scales):
+                raise RuntimeError(f"llama.cpp could not apply {self._llm.lora_path}")
 
     def _grow(self) -> None:
         """Move to a cache of twice the size. Cells that were shared stay so."""
