@@ -39,6 +39,7 @@ search = hornbeam.BeamSearch(
     k=arguments.n,
     stop=hornbeam.Stop(arguments.max_tokens, eos=llama.eos(llm)),
     vocabulary=llama.vocabulary(llm),
+    distinct=True,
 )
 for reply in llama.generate(llm, search)[0]:
     print(f"{reply.score:7.3f}  {reply.text!r}")

@@ -14,7 +14,7 @@ from gguf_files import load
 from models import EXAMPLES, OPENINGS, SMOL, hypotheses, n_best, pretrained, random_model
 
 import hornbeam
-from hornbeam import BeamSearch, Sampler, Stop, TextStream, Vocabulary
+from hornbeam import BeamSearch, Required, Sampler, Stop, TextStream, Vocabulary
 
 pytestmark = pytest.mark.frameworks
 
@@ -177,6 +177,16 @@ def test_a_full_cache_grows(llama, file_of, request, capfd, model_type, flash_at
     # Flash attention rounds keys and values to float16.
     tolerance = 0.05 if flash_attn else 5 * TOLERANCES[model_type]
     assert_log_probs_of(original(model_type), results, prompts, tolerance)
+
+
+@pytest.mark.parametrize(
+    "steering", [{"groups": 2, "diversity": 1}, {"require": Required([[9, 9]])}]
+)
+def test_a_steered_search_with_rules_for_each_prompt(llama, llm, steering):
+    stops = [Stop(3, eos=()), Stop(90, eos=()), Stop(12, eos=EOS)]
+    results = llama.generate(llm, BeamSearch(PROMPTS, 4, stop=stops, **steering))
+    assert [len(found[0].tokens) for found in results[:2]] == [3, 90]
+    assert_log_probs_of(original("llama"), results, PROMPTS)
 
 
 def test_beams_share_the_cells_of_a_prompt(llama, llm, contexts):
