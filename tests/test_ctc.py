@@ -7,15 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from inputs import assert_same, rngs, score_arrays, softmax
-from speech import collapse, exact_likelihood, noisy_logits
+from speech import collapse, exact_likelihood, noisy_logits, spelled
 from tables import NEVER, log
 
 from hornbeam import NoPathError, Transcript, reference
-
-
-def spelled(path, width):
-    """Frames that are nearly sure of each token of a path."""
-    return 9.0 * np.eye(width)[path]
 
 
 def test_the_best_sum_beats_the_best_path(hb):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 
 from hornbeam._args.arrays import Floats
-from hornbeam._args.ctc import DEFAULT_PRUNE, CtcOptions, check_ctc
+from hornbeam._args.ctc import DEFAULT_PRUNE, CtcOptions, Runs, check_ctc
 from hornbeam._args.scores import Batch, Kind, Matrix, Scores
 from hornbeam._results import Transcript
 from hornbeam.reference._matrix import best_path
@@ -13,7 +13,6 @@ from hornbeam.reference._ranking import best_extensions
 from hornbeam.reference._rows import each_item, log_probs, read
 
 Alignment = tuple[Any, ...]  # (the runs before, token or blank, its first frame), or empty
-Runs = tuple[list[int], list[int], list[int]]
 
 
 class _Prefix(NamedTuple):
@@ -192,10 +191,10 @@ def _advance(
     return after
 
 
-def read_runs(alignment: Alignment, end: int, blank: int) -> Runs:
-    """Return the tokens of an alignment that stops at `end`, their frames and their ends."""
+def read_runs(alignment: Alignment, end: int, blank: int, start: int = 0) -> Runs:
+    """Return the runs of tokens on an alignment that stops at `end`, from frame `start` on."""
     tokens, frames, ends = [], [], []
-    while alignment:
+    while alignment and alignment[2] >= start:
         alignment, token, frame = alignment
         if token != blank:
             tokens.append(token)
