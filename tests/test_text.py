@@ -109,6 +109,42 @@ def test_sentencepiece_drops_its_first_space_only_when_the_prompt_has_no_text(hb
         assert decode(sampler, lambda _: log([0, 1]))[0].tokens == tokens
 
 
+NAMES = ["<s>", "▁a", "b", "▁", "▁▁", "<0x20>", "<0xE2>", "<0x82>", "<0xAC>"]
+
+
+@given(*[st.lists(st.integers(0, len(NAMES)), min_size=size, max_size=6) for size in (0, 1)])
+def test_spelling_against_the_rules_applied_to_a_whole_text(hb, read, prompt, tokens):
+    def spell(ids):
+        names = [NAMES[token] for token in ids if 0 < token < len(NAMES)]
+        parts = [bytes.fromhex(n[3:5]) if "0x" in n else n.encode() for n in names]
+        return b"".join(parts).replace("▁".encode(), b" ").removeprefix(b" ")
+
+    vocabulary = read(SENTENCEPIECE, NAMES)
+    expected = spell(prompt + tokens)[len(spell(prompt)) :].decode(errors="replace")
+    assert text_of(hb, vocabulary, tokens, prompt) == expected
+    stop = Stop(len(tokens), eos=(), strings=" a")
+    sampler = hb.Sampler([prompt], stop=stop, vocabulary=vocabulary)
+    (reply,) = decode(sampler, lambda text: log(np.arange(10) == tokens[len(text) - len(prompt)]))
+    assert (reply.text, reply.finish_reason == "stop") == (
+        expected.split(" a")[0],
+        " a" in expected,
+    )
+
+
+def test_a_vocabulary_gives_the_bytes_of_each_token(read):
+    vocabulary = read(SENTENCEPIECE, ["<s>", "▁a", "<0xE2>"])
+    assert list(vocabulary) == [b"", b" a", b"\xe2"]
+    assert (vocabulary[np.int64(1)], vocabulary[3], vocabulary[10**30]) == (b" a", b"", b"")
+    assert b"z" not in vocabulary
+    assert vocabulary._special_ids == {"<s>": (0,)}
+
+
+def test_a_space_after_a_word_waits_for_the_next(hb, read):
+    vocabulary = read({"type": "BPEDecoder", "suffix": "</w>"}, ["<e>", "a</w>", "c", "at</w>"])
+    stream = hb.TextStream(vocabulary)
+    assert [*map(stream.push, [1, 2, 3, 0]), stream.flush()] == ["a", " c", "at", "", ""]
+
+
 def test_byte_level_and_wordpiece_tokens(hb, read):
     vocabulary = read({"type": "ByteLevel"}, ["<e>", "Ġa", "âĤ", "¬Ċ", "two words"])
     assert text_of(hb, vocabulary, range(5)) == " a€\ntwo words"
@@ -120,7 +156,7 @@ def test_byte_level_and_wordpiece_tokens(hb, read):
     ("decoder", "name"),
     [
         ({"type": "CTC"}, "CTC"),
-        ({"type": "Sequence", "decoders": [{"type": "BPEDecoder"}]}, "BPEDecoder"),
+        ({"type": "Sequence", "decoders": [{"type": "Fuse"}, {"type": "ByteLevel"}]}, "ByteLevel"),
         ({"type": "Replace", "pattern": {"Regex": "a+"}, "content": ""}, "Replace"),
         (None, "no decoder"),
     ],

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -241,3 +242,15 @@ def test_a_tokenizer_without_a_decoder_parts_tokens_with_spaces(hb):
     tokenizer.decoder = decoders.CTC()
     with pytest.raises(ValueError, match="decoder 'CTC'"):
         Vocabulary.from_tokenizer(tokenizer)
+
+
+def test_mistrals_own_tokenizer(hb):
+    import mistral_common
+    from transformers import MistralCommonBackend
+
+    tokenizer = MistralCommonBackend(Path(*mistral_common.__path__, "data/tekken_240911.json"))
+    vocabulary = Vocabulary.from_tokenizer(tokenizer)
+    assert (vocabulary._special_ids["<unk>"], vocabulary._special_ids["[INST]"]) == ((0,), (3,))
+    ids = range(1000, len(tokenizer), 7)
+    for tokens in [*sequences(ids), *map(tokenizer.encode, SENTENCES)]:
+        assert text_of(hb, vocabulary, tokens) == own_text(tokenizer, tokens)

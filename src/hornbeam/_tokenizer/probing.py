@@ -29,18 +29,32 @@ def probe_transformers(tokenizer: Any) -> Pieces:
     # The clean-up of spaces spans tokens, and PLBart heeds only the attribute that turns it off.
     plain = object.__new__(type(tokenizer))
     vars(plain).update(vars(tokenizer), clean_up_tokenization_spaces=False)
-    # A Marian model may write with another vocabulary than it reads.
-    vocab = plain.target_encoder if getattr(plain, "separate_vocabs", False) else plain.get_vocab()
+    decode = partial(plain.decode, skip_special_tokens=True)
+    if getattr(plain, "separate_vocabs", False):  # Marian, writing other tokens than it reads
+        return _probe(_by_id(plain.target_encoder), decode, [])
     trial = plain.encode(_TRIAL_TEXT, add_special_tokens=False)
-    return _probe(vocab, partial(plain.decode, skip_special_tokens=True), trial)
+    return _probe(_by_id(plain.get_vocab()) | _tekken_names(plain), decode, trial)
 
 
 def probe_tokenizers(backend: Any) -> Pieces:
-    return _probe(backend.get_vocab(), backend.decode, [])
+    return _probe(_by_id(backend.get_vocab()), backend.decode, [])
 
 
-def _probe(vocab: dict[Any, int], decode: Decode, trial: list[int]) -> Pieces:
-    names = {token: name for name, token in sorted(vocab.items(), key=lambda item: item[1])}
+def _by_id(vocab: dict[Any, int]) -> dict[int, Any]:
+    return dict(sorted({token: name for name, token in vocab.items()}.items()))
+
+
+def _tekken_names(tokenizer: Any) -> dict[int, bytes | str]:
+    """Mistral's `get_vocab` leaves out the tokens that are parts of characters."""
+    try:
+        tekken = tokenizer.tokenizer.instruct_tokenizer.tokenizer
+        ids = range(tekken.n_words)
+        return {token: tekken.id_to_byte_piece(token) or tekken.id_to_piece(token) for token in ids}
+    except AttributeError:
+        return {}
+
+
+def _probe(names: dict[int, Any], decode: Decode, trial: list[int]) -> Pieces:
     anchor, word = _find_anchor(names, decode)
     space = decode([anchor, anchor]).removeprefix(word).removesuffix(word)
     gaps = _between(list(names), anchor, word, decode)
@@ -53,8 +67,9 @@ def _probe(vocab: dict[Any, int], decode: Decode, trial: list[int]) -> Pieces:
 
     whole = [token for token in names if not parts[token]]
     drawn = random.Random(0).choices(whole, k=_TRIAL_TOKENS)
-    tokens = [anchor, *(token for token in trial if token in names), anchor, *drawn, anchor]
-    if b"".join(within[token] for token in tokens).strip() != _encode(decode(tokens)):
+    tokens = [anchor, *trial, anchor, *drawn, anchor]
+    spelled = b"".join(within[token] for token in tokens if token < len(within))
+    if spelled.strip() != _encode(decode(tokens)):
         raise UnsupportedError("rules that span tokens, as those of Moses and of CTC do,")
 
     silent = ((token, name) for token, name in names.items() if not within[token])

@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
@@ -6,5 +5,5 @@ _T = TypeVar("_T")
 def find_spans(
     path: list[Any],
     tags: tuple[tuple[str | None, bool, bool] | None, ...],
-    span_type: Callable[[str, int, int], _T],
+    span_type: type[_T],
 ) -> list[_T] | None: ...

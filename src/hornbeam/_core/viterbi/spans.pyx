@@ -1,11 +1,13 @@
 """A path of tags as spans. Made in Python, they would cost more than the search for the path."""
 
-from cpython.object cimport PyObject_GenericSetAttr
-
-cdef object new_object = object.__new__
+from cpython.object cimport PyObject_GenericSetAttr, PyTypeObject
 
 
-def find_spans(list path, tuple tags, span_type):
+cdef extern from "Python.h":
+    object PyType_GenericAlloc(PyTypeObject* kind, Py_ssize_t items)
+
+
+def find_spans(list path, tuple tags, type span_type not None):
     """The spans in a path, or None unless it holds only ints whose entry in `tags` is not None.
 
     An entry is `(label, joins, stays_open)`, with the label None outside a span. Equal labels must
@@ -35,7 +37,7 @@ def find_spans(list path, tuple tags, span_type):
 
 cdef new_span(span_type, label, Py_ssize_t start, Py_ssize_t end):
     """As calling the frozen class, without the Python frame of its `__init__`."""
-    span = new_object(span_type)
+    span = PyType_GenericAlloc(<PyTypeObject*>span_type, 0)
     PyObject_GenericSetAttr(span, "label", label)
     PyObject_GenericSetAttr(span, "start", start)
     PyObject_GenericSetAttr(span, "end", end)
