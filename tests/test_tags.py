@@ -179,6 +179,7 @@ def test_spans(tags, expected):
     [
         (["O", "PER"], ValueError, "cannot read the label 'PER'"),
         (["LABEL_0"], ValueError, "LABEL_0"),
+        (["O", "[PER]"], ValueError, "no tag for a span"),
         (["O", "X"], ValueError, "pass scheme='IO'"),
         (["O", "B-a", "I-b"], ValueError, "'I-b' could never be used"),
         (["B-a", "S-a"], ValueError, "'B-a' could never be used"),

@@ -245,7 +245,7 @@ def test_a_tokenizer_without_a_decoder_parts_tokens_with_spaces(hb):
 
 
 def test_mistrals_own_tokenizer(hb):
-    import mistral_common
+    mistral_common = pytest.importorskip("mistral_common")  # which would hold NumPy back
     from transformers import MistralCommonBackend
 
     tokenizer = MistralCommonBackend(Path(*mistral_common.__path__, "data/tekken_240911.json"))

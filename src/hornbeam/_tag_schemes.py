@@ -95,10 +95,13 @@ def refuse_unreadable(tags: list[Tag]) -> None:
 
 def choose_scheme(tags: list[Tag], scheme: str | None) -> Scheme:
     """The scheme given, or else the first under which every label could be used."""
+    roles = {tag.role for tag in tags} - {"O"}
+    if roles == {SERVICE}:
+        raise ValueError("labels has no tag for a span: those in brackets count as service labels")
     fitting = [scheme] if scheme else [name for name in SCHEMES if not _stranger(tags, name)]
     if not fitting:
-        roles = ", ".join(sorted({tag.role for tag in tags} - {"O", SERVICE}))
-        raise ValueError(f"labels mixes two schemes: none has all of {roles}")
+        letters = ", ".join(sorted(roles - {SERVICE}))
+        raise ValueError(f"labels mixes two schemes: none has all of {letters}")
     flaws = []
     for name in fitting:
         if not (flaw := _unusable(tags, name)):

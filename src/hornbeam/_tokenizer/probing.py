@@ -4,10 +4,11 @@ Each token is decoded between two copies of an anchor, a plain word. The outcome
 against `decode` on other sequences, so a tokenizer whose rules span tokens is refused.
 """
 
-import random
 from collections.abc import Callable
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from hornbeam._tokenizer.pieces import (
     BYTE_OF,
@@ -66,7 +67,7 @@ def _probe(names: dict[int, Any], decode: Decode, trial: list[int]) -> Pieces:
     within = in_id_order({token: parts[token] or _encode(text) for token, text in texts.items()})
 
     whole = [token for token in names if not parts[token]]
-    drawn = random.Random(0).choices(whole, k=_TRIAL_TOKENS)
+    drawn = np.random.default_rng(0).choice(whole, _TRIAL_TOKENS).tolist()
     tokens = [anchor, *trial, anchor, *drawn, anchor]
     spelled = b"".join(within[token] for token in tokens if token < len(within))
     if spelled.strip() != _encode(decode(tokens)):
