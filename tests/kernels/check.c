@@ -207,7 +207,8 @@ static void check_trellis(const hb_target *target, ptrdiff_t low, ptrdiff_t high
         skips[i] = rand() % 3 ? 0 : -INFINITY;
     }
     memcpy(found, expected, sizeof found);
-    const hb_trellis trellis = {found[0] + 1, found[1] + 1, columns, skips, low, high, BLANK, WIDTH};
+    const hb_trellis trellis = {found[0] + 1, found[1] + 1, columns, skips,
+                                low, high, BLANK, WIDTH};
     target->wide->advance(&trellis, emissions, STEPS, recorded ? moves : NULL, GROUPS);
     for (int t = 0; t < STEPS; t++)
         for (ptrdiff_t i = high - 1; i >= low; i--) {

@@ -27,13 +27,12 @@ def check_labels(labels: Any) -> list[str]:
 
 
 def _in_id_order(labels: Mapping[Any, Any]) -> list[Any]:
-    for key, value in labels.items():
-        if isinstance(value, Mapping):
-            raise TypeError(
-                "labels is nested, as a vocab.json with a set of labels for each language is; "
-                f"pass one set, such as labels[{key!r}]"
-            )
-        break
+    key, first = next(iter(labels.items()), (None, None))
+    if isinstance(first, Mapping):
+        raise TypeError(
+            "labels is nested, as a vocab.json with a set of labels for each language is; "
+            f"pass one set, such as labels[{key!r}]"
+        )
     inverted = not all(isinstance(value, str) for value in labels.values())
     pairs = zip(labels.values(), labels, strict=True) if inverted else labels.items()
     by_id = {str(index): label for index, label in pairs}  # ids from JSON are text

@@ -57,7 +57,7 @@ class Alphabet:
     def text(self, tokens: Sequence[int]) -> str:
         """Return the words that tokens spell, joined."""
         words = filter(None, b"".join(self._look_up(tokens)).split(GAP))
-        return (b" " if self.has_word_marks else b"").join(words).decode(errors="replace")
+        return self.separator.encode().join(words).decode(errors="replace")
 
     def words(
         self,
@@ -159,7 +159,8 @@ def _word_mark(texts: list[str]) -> str | None:
         return commonest
     if " " in present or "\n<space>\n" in lines.lower():
         return " "
-    lone_marks = ("▁", "</w>") if present >= {"{", "}"} else ("▁", "</w>", "|")
+    is_ocr_set = present >= {"{", "}"}  # it has "|" as it has all of ASCII
+    lone_marks = ("▁", "</w>") if is_ocr_set else ("▁", "</w>", "|")
     return next((mark for mark in lone_marks if mark in present), None)
 
 

@@ -66,7 +66,8 @@ cdef class Viterbi(Lattice):
             if not index:
                 row = self.read_emissions(row, min(count, EMISSIONS_AT_ONCE // 2), emissions)
                 self.spend(EMISSIONS_AT_ONCE)
-            self.sources[word] = take_steps(moves, emissions + index, min(count, <Py_ssize_t>WORD), scores)
+            count = min(count, <Py_ssize_t>WORD)
+            self.sources[word] = take_steps(moves, emissions + index, count, scores)
         trace_words(self.sources, steps, self.best_ending(scores, &self.score), self.bits)
         return self.score > -INFINITY
 
