@@ -2,6 +2,7 @@
 
 import os
 import sys
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -10,6 +11,7 @@ from setuptools import Extension, setup
 CORE = Path("src/hornbeam/_core")
 KERNELS = Path("csrc")
 CHECKED = os.environ.get("HORNBEAM_CHECKED") == "1"  # bounds checks and assertions, for testing
+STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")  # free-threaded Python has none
 
 # Fusing a multiplication with an addition would round scores otherwise than the reference does.
 if sys.platform == "win32":
@@ -30,10 +32,10 @@ def extension(source: Path) -> Extension:
         [path.as_posix() for path in (source, *kernels)],
         include_dirs=[str(KERNELS)],
         depends=[path.as_posix() for path in KERNELS.glob("*.h")],
-        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
         extra_compile_args=FLAGS,
         extra_link_args=LINK_FLAGS,
-        py_limited_api=True,
+        py_limited_api=STABLE_ABI,
     )
 
 
@@ -49,7 +51,11 @@ setup(
             "cdivision": True,
             "auto_pickle": False,
             "binding": False,
+            "freethreading_compatible": True,
         },
     ),
-    options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}},
+    options={
+        "bdist_wheel": {"py_limited_api": "cp311"} if STABLE_ABI else {},
+        "build_ext": {"parallel": os.cpu_count()},
+    },
 )

@@ -78,6 +78,14 @@ def _draw_ranked(weights, top_p, whole, rng):
     return running.searchsorted(running[end] * np.float32(rng.random()))
 
 
+def ctc_greedy(logits, blank):
+    """The tokens alone, without their score or their frames."""
+    path = logits.argmax(axis=1)
+    kept = path != blank
+    kept[1:] &= path[1:] != path[:-1]
+    return path[kept].tolist()
+
+
 def viterbi(emissions, into):
     """`into` is the transposed transition matrix, so that maxima run along memory."""
     table, states = np.empty_like(into), np.arange(len(into))

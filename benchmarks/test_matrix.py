@@ -1,11 +1,11 @@
-"""Beam search over a matrix."""
+"""Beam search and greedy search over a matrix."""
 
 from functools import cache, partial
 
 import numpy as np
 import pytest
 import rivals
-from workloads import lm_logits, softmax
+from workloads import ctc_logits, lm_logits, softmax
 
 import hornbeam
 from hornbeam import reference
@@ -67,6 +67,18 @@ TEXTURES = {
 def test_awkward_rows(race, rows, width, k, texture):
     call = partial(hornbeam.beam_search, TEXTURES[texture](probabilities(rows, width)), k)
     assert len(race(f"beam_search on awkward rows: T={rows} V={width} k={k}", texture, call)) == k
+
+
+@pytest.mark.parametrize("contender", ["hornbeam", "tuned NumPy"])
+@pytest.mark.parametrize("labels", [32, 1024])
+def test_ctc_greedy(race, labels, contender):
+    clips = list(ctc_logits(60 * 250, labels).reshape(60, 250, labels))
+    calls = {
+        "hornbeam": lambda: [each.tokens for each in hornbeam.ctc_greedy(clips, blank=0)],
+        "tuned NumPy": lambda: [rivals.ctc_greedy(clip, 0) for clip in clips],
+    }
+    found = race(f"ctc_greedy: 60 clips, T=250 V={labels}", contender, calls[contender])
+    assert found == calls["hornbeam"]()
 
 
 @pytest.mark.parametrize("workers", [1, 2])

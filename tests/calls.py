@@ -48,5 +48,6 @@ CALLS = {
     "viterbi": lambda hb, x, w: hb.viterbi(_several(x), _free(x), workers=w),
     "viterbi_nbest": lambda hb, x, w: hb.viterbi_nbest(_several(x), _free(x), n=3, workers=w),
     "ctc_greedy": lambda hb, x, w: hb.ctc_greedy(_several(x), blank=0, workers=w),
+    "ctc_align": lambda hb, x, w: hb.ctc_align(_several(x), [[1]] * 4, blank=0, workers=w),
     "ctc_beam_search": lambda hb, x, w: hb.ctc_beam_search(_several(x), 3, blank=0, workers=w),
 }

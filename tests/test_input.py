@@ -1,5 +1,6 @@
 """The door that all decoders share, tried through the matrix searches."""
 
+import ctypes
 import tracemalloc
 
 import numpy as np
@@ -56,6 +57,51 @@ def test_torch_tensors_are_read(hb, dtype):
     assert hb.beam_search([tensor, tensor], 3) == [expected, expected]
     with pytest.raises(TypeError, match="CPU"):
         hb.beam_search(tensor.to("meta"), 3)
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+def test_a_tensor_cannot_be_resized_under_a_call(dtype):
+    import torch
+
+    tensor = torch.zeros(2, 100, dtype=getattr(torch, dtype))
+
+    class Resizer:
+        """Its turn comes once the tensor has been admitted."""
+
+        def __index__(self):
+            tensor.resize_(10**7)
+            return 1
+
+    with pytest.raises(RuntimeError, match="not resizable"):
+        hornbeam.beam_search(tensor, Resizer())
+
+
+class OnMetal(ctypes.c_double * 4 * 2):
+    """As an MLX array on a Mac: DLPack names the GPU, but there is a buffer too."""
+
+    __dlpack__ = None
+
+    def __dlpack_device__(self):
+        return 8, 0
+
+
+def test_an_array_in_unified_memory_is_read_through_its_buffer(hb):
+    assert hb.beam_search(OnMetal.from_buffer(PROBS), 3) == hb.beam_search(PROBS, 3)
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+def test_mlx_arrays_are_read(hb, dtype):
+    mlx = pytest.importorskip("mlx.core")
+
+    class AsOnAMac(mlx.array):
+        def __dlpack_device__(self):
+            return 8, 0
+
+    array = mlx.array(PROBS.T.tolist(), getattr(mlx, dtype)).T
+    for probs in array, AsOnAMac(array), AsOnAMac(mlx.contiguous(array)):
+        assert hb.beam_search(probs, 3) == hb.beam_search(PROBS, 3)
 
 
 def test_a_gpu_tensor_is_refused(hb):

@@ -113,6 +113,26 @@ def test_core_equals_reference_around_the_floor(core, k, lambda_cov, rng):
         assert_same(found, expected)
 
 
+@given(st.data(), st.sampled_from([15, 16, 17, 29, 32, 33, 100, 128, 129]))
+def test_greedy_on_many_rows_of_logits_equals_the_reference(core, data, width):
+    logits = data.draw(score_arrays((150, width), ["smooth", "ties", "flat", "rising"]))
+    found, expected = (each.greedy(logits, kind="logits") for each in (core, reference))
+    assert_same([found], [expected], abs=150 * 5e-7)
+
+
+@pytest.mark.parametrize("width", [16, 29, 128])
+def test_greedy_finds_what_is_wrong_in_any_short_row(every, width):
+    logits = np.full((200, width), -np.inf, np.float32)
+    logits[:150, 3] = 0
+    with pytest.raises(NoPathError, match="position 150"):
+        every.greedy(logits, kind="logits")
+    for row, column, bad in itertools.product((140, 199), range(width), (np.nan, np.inf)):
+        spoiled = logits.copy()
+        spoiled[row, column] = bad
+        with pytest.raises(ValueError, match=f"row {row}, column {column}$"):
+            every.greedy(spoiled, kind="logits")
+
+
 def test_length_norms_at_two_tokens(hb):
     probs, total = [[0.5, 0.1], [0.1, 0.25]], math.log(0.125)
     assert hb.beam_search(probs, 1)[0].score == pytest.approx(total / (7**0.7 / 6**0.7))

@@ -7,8 +7,9 @@ import platform
 import signal
 import subprocess
 import sys
+import sysconfig
 import textwrap
-import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -91,28 +92,124 @@ LONG_CALLS = {
         huge(10**4, 3 * 10**7)
     ),
     "Sampler": lambda w: hb.Sampler([[]] * 10**4, stop=FOREVER, workers=w).step(huge(10**4, 10**7)),
+    "zeros, judged": lambda w: hb.sample(np.broadcast_to(0.0, (10**6, 10**6)), workers=w),
     "viterbi": lambda w: hb.viterbi(huge(400, 10**4, 1000), huge(1000, 1000), workers=w),
     "viterbi_nbest": lambda w: hb.viterbi_nbest(huge(9, 200, 50), huge(50, 50), n=10**5, workers=w),
     "ctc_greedy": lambda w: hb.ctc_greedy(huge(4, 10**7, 10**6), blank=0, workers=w),
+    "ctc_align": lambda w: hb.ctc_align(
+        huge(400, 10**5, 32), [[1, 2] * 10**4] * 400, blank=0, workers=w
+    ),
     "ctc_beam_search": lambda w: hb.ctc_beam_search(huge(400, 10**5, 32), 999, blank=0, workers=w),
 }
+
+
+def interrupt(call, handler=signal.default_int_handler):
+    before = signal.signal(signal.SIGALRM, handler)
+    gc.disable()  # Python drops an interrupt that lands in the collector's hook of Hypothesis
+    signal.setitimer(signal.ITIMER_REAL, 0.25)
+    try:
+        call()
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+        gc.enable()
+
+
+def assert_idle():
+    before = time.process_time()
+    time.sleep(0.1)
+    assert time.process_time() - before < 0.05
 
 
 @posix
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize("name", LONG_CALLS)
 def test_ctrl_c_stops_a_long_call_and_its_threads(name, workers):
-    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    gc.disable()  # Python drops an interrupt that lands in the collector's hook of Hypothesis
-    signal.setitimer(signal.ITIMER_REAL, 0.25)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            LONG_CALLS[name](workers)
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
-        gc.enable()
-    assert "hornbeam" not in [thread.name for thread in threading.enumerate()]
+    with pytest.raises(KeyboardInterrupt):
+        interrupt(lambda: LONG_CALLS[name](workers))
+    assert_idle()
+
+
+@posix
+@pytest.mark.parametrize("lengths", [[10**7, 10**7], [300, 10**7]], ids=["working", "waiting"])
+def test_a_handler_may_raise_anything_and_the_threads_serve_again(lengths):
+    def time_out(*_):
+        raise TimeoutError
+
+    batch = huge(2, 10**7, 10**6)
+    with pytest.raises(TimeoutError):
+        interrupt(lambda: hb.greedy(batch, kind="logits", lengths=lengths, workers=2), time_out)
+    assert_idle()
+    assert CALLS["greedy"](hb, ROWS, 2) == CALLS["greedy"](hb, ROWS, 1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_threads_are_kept_for_reuse_and_started_anew_after_fork():
+    code = """
+        import os
+        import numpy as np
+        import hornbeam
+
+        def threads_added():
+            before = len(os.listdir("/proc/self/task"))
+            for _ in range(20):
+                hornbeam.sample(np.ones((50, 10_000)), workers=3)
+            return len(os.listdir("/proc/self/task")) - before
+
+        assert (threads_added(), threads_added()) == (2, 0)
+        if not os.fork():
+            os._exit(threads_added())
+        assert os.waitstatus_to_exitcode(os.wait()[1]) == 2
+    """
+    assert_runs(code)
+
+
+def test_the_interpreter_exits_whatever_the_threads_are_doing():
+    code = """
+        import sys, threading, time
+        import numpy as np
+        import hornbeam
+
+        def decode(greedy=hornbeam.greedy, batch=np.ones((9, 99, 9999))):
+            return greedy(batch, workers=3)
+
+        def decode_forever():
+            while decode():
+                pass
+
+        class Late:
+            def __del__(self, decode=decode):
+                print(len(decode()), flush=True)
+
+        threading.Thread(target=decode_forever, daemon=True).start()
+        time.sleep(0.1)
+        sys.last_value = Late()  # dropped once other threads can no longer run
+    """
+    finished = run_python(code)
+    assert (finished.returncode, finished.stdout.strip()) == (0, "9"), finished.stderr
+
+
+def test_of_several_bad_rows_the_first_is_reported_by_any_number_of_threads():
+    rows, rng = np.ones((300, 2000), np.float32), np.random.default_rng(0)
+    for _ in range(200):
+        bad = rng.integers(300, size=3)
+        rows[bad, 5] = np.nan
+        with pytest.raises(ValueError, match=f"row {bad.min()}, column 5"):
+            hb.sample(rows, workers=4)
+        rows[bad, 5] = 1
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="has a GIL")
+def test_no_module_brings_the_gil_back():
+    code = """
+        import importlib, pkgutil, sys
+        import hornbeam._core as core
+
+        for module in pkgutil.walk_packages(core.__path__, "hornbeam._core."):
+            importlib.import_module(module.name)
+        assert not sys._is_gil_enabled()
+    """
+    assert_runs(code)
 
 
 def test_more_than_2_to_the_31_values():

@@ -33,7 +33,8 @@ jobs:
         with:
           name: sdist
           path: dist
-      - run: pipx run "cibuildwheel>=3,<4" dist/*.tar.gz
+      # pyproject.toml names the Pythons: one abi3 wheel serves all but the free-threaded one.
+      - run: pipx run "cibuildwheel>=3.2,<4" dist/*.tar.gz
         shell: bash
       - uses: actions/upload-artifact@v4
         with:

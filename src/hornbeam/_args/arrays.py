@@ -53,7 +53,7 @@ def _from_unified_memory(name: str, tensor: Any) -> Array:
         view = memoryview(tensor)
     except (TypeError, BufferError):
         raise _elsewhere(name) from None
-    if view.itemsize == 2 and view.format == "B":  # buffers have no code for bfloat16
+    if view.itemsize == 2 and view.format in ("bfloat16", "B"):  # it has no standard code
         bits = view if view.c_contiguous else view.tobytes()
         return np.frombuffer(bits, BFLOAT16).reshape(view.shape or ())
     return np.asarray(view)

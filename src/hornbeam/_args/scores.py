@@ -15,7 +15,8 @@ from hornbeam._results import NoPathError
 Kind = Literal["probs", "log_probs", "logits"]
 
 # For overloads: a result's type follows from its input's rank. Where a type checker cannot know
-# that, as for a tensor, the result is `Any`, since a union would only make callers cast.
+# that, as for a tensor, the result is `Any`, since a union would only make callers cast. A NumPy
+# array of unknown rank matches all three, so it gets the first overload that fits.
 Row: TypeAlias = np.ndarray[tuple[int], Any] | Sequence[float]
 Matrix: TypeAlias = np.ndarray[tuple[int, int], Any] | Sequence[Sequence[float]]
 Batch: TypeAlias = np.ndarray[tuple[int, int, int], Any] | Sequence[Matrix]

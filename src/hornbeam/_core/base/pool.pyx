@@ -106,7 +106,7 @@ cdef int run(list workers, Py_ssize_t count, Py_ssize_t items_a_ticket, list res
     cdef Worker worker, own = workers[0]
     cdef Helper* hired = NULL
     cdef Py_ssize_t item = -1
-    own.halted = own.is_helper = own.interrupted = False
+    own.is_helper = own.interrupted = False
     try:
         for worker in workers[1:]:
             worker.halted, worker.is_helper = False, True

@@ -9,8 +9,8 @@ cdef enum:
 
 
 cdef class Worker(Owner):
-    cdef public bint halted
     cdef bint is_helper  # it is not in the caller's thread, so no signal reaches it
+    cdef bint halted  # what the caller tells a helper in place of one
     cdef bint interrupted  # a signal's handler has raised
     cdef double unchecked
     cdef Rows rows

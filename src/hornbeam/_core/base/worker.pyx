@@ -4,7 +4,7 @@ from cpython.exc cimport PyErr_CheckSignals
 
 
 cdef class Worker(Owner):
-    """A subclass has one of two ways in, as `pool` has.
+    """A subclass takes items in one of two ways.
 
     For an item with a Python result, `solve(item)` calls `run`, and the work is done in `search`.
     For one that leaves its result in memory, it is done in `work_on`.
@@ -35,12 +35,11 @@ cdef class Worker(Owner):
         if self.is_helper and not self.halted:
             return 0
         with gil:
+            if self.is_helper:
+                raise InterruptedError("the call was interrupted in another thread")
             try:
                 PyErr_CheckSignals()
             except BaseException:
                 self.interrupted = True
                 raise
-            if self.halted:
-                self.halted = False
-                raise InterruptedError("the call was interrupted in another thread")
         return 0
