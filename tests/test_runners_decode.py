@@ -141,6 +141,8 @@ def test_options_are_honoured(options, search):
         {"length_penalty": -0.5, **n_best(3)},
         {"do_sample": True, "top_k": 1, "num_return_sequences": 2},
         {"do_sample": True, "top_p": 1e-4},
+        {"do_sample": True, "top_p": 0.0, "min_p": 0.0, "top_k": 99},
+        {"do_sample": True, "top_k": 1, "typical_p": 0.5, "renormalize_logits": True},
         {"do_sample": True, "min_p": 1.0},
         {"do_sample": True, "temperature": 1e-5},
         {"typical_p": 0.5},  # not read without do_sample
@@ -220,7 +222,7 @@ def random_options(rng):
         {"eos_token_id": rng.choice([None, 2, ODD[:9], [6, 77]])},
         {"bad_words_ids": rng.choice([PAIRS, [[0, 30, 8]], [[7], [11]]])},
         {"sequence_bias": [[[rng.randrange(1, 40)], rng.choice([-3.0, 3.0])], [[30, 8], 4.0]]},
-        {"suppress_tokens": rng.sample(range(40), 5)},
+        {"suppress_tokens": rng.sample(range(3, 40), 5)},
         {"begin_suppress_tokens": rng.sample(range(3, 40), 9)},
         {"forced_eos_token_id": 2},
         {"renormalize_logits": True},
@@ -242,7 +244,7 @@ def test_random_mixes_of_options_on_padded_batches(model_type, monkeypatch):
     model, handed_back, cases = tiny(model_type), 0, 60
     for seed in range(cases):
         rng = random.Random(f"{model_type} {seed}")
-        monkeypatch.setattr(hf._shared, "LEAST_VALUES", rng.choice([0, math.inf]))
+        monkeypatch.setattr(hf._shared, "LEAST_VALUES", rng.choice([0, 1000, math.inf]))
         texts = [rng.choices(range(3, 40), k=rng.randint(1, 8)) for _ in range(rng.randint(1, 4))]
         inputs = padded(texts, "right" if model.config.is_encoder_decoder else "left")
         options = inputs | BASE | {"forced_eos_token_id": None} | random_options(rng)
@@ -457,7 +459,7 @@ def test_errors_name_their_cause():
         decode(model, streamer=Recorder(), num_beams=2)
     with pytest.raises(NoPathError, match="banned every token"):
         decode(model, streamer=Recorder(), suppress_tokens=list(range(40)))
-    with pytest.raises(TypeError, match="not hf.decode itself"):
+    with pytest.raises(TypeError, match=r"not hf\.decode itself"):
         hf.decode(model, padded(PROMPTS)["input_ids"], [], [], model.generation_config)
 
 

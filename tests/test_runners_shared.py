@@ -90,13 +90,11 @@ def test_a_padded_batch_gives_the_lists_of_generate(hf, calls, model_type):
     found = hf.generate(model, beams(prompts), encoder_inputs=sources)
     assert_same_lists(found, hypotheses(expected, max(map(len, prompts)), [], 3))
     if model.config._attn_implementation == "sdpa":  # T5 has it only in later versions
-        assert "_attend" in calls
-        windows = getattr(model.config, "sliding_window", None) == 16
-        assert calls.count("whole") <= (8 if windows else 0)  # once the prompt has left a window
+        assert {*calls} == {"_attend"}
 
 
 @pytest.mark.parametrize("model_type", ["llama", "gemma3_text", "t5", "whisper"])
-@pytest.mark.parametrize("kind", ["beams", "samples", "choices"])
+@pytest.mark.parametrize("kind", ["beams", "samples", "choices", "late"])
 def test_rows_may_fork_late_and_end_at_any_step(hf, calls, monkeypatch, model_type, kind):
     import torch
 
@@ -109,11 +107,14 @@ def test_rows_may_fork_late_and_end_at_any_step(hf, calls, monkeypatch, model_ty
         choices = Choices([[5, 6, a, b, *[7] * a, 2] for a in range(10, 13) for b in range(10, a)])
         decoder = {
             "beams": BeamSearch(PROMPTS, 4, stop=stop),
+            "late": beams(PROMPTS, 4, eos=2),
             "samples": Sampler(PROMPTS, n=5, seed=1, temperature=3, stop=stop),
             "choices": BeamSearch(PROMPTS, 4, stop=stop, choices=choices),
         }[kind]
         return hf.generate(model, decoder, encoder_inputs=sources)
 
+    if kind == "late":  # not until the outputs have grown
+        monkeypatch.setattr(hf._shared, "LEAST_VALUES", 9000)
     shared = results()
     assert "_attend" in calls or model.config._attn_implementation != "sdpa"
     monkeypatch.setattr(hf._shared, "MODEL_TYPES", set())

@@ -109,13 +109,13 @@ def _depth_of_caller() -> int:
     return next((depth for depth, name in enumerate(packages) if name not in libraries), 1)
 
 
-def locals_of(method: Any) -> dict[str, Any]:
-    """The variables of the nearest running call of `method`.
+def locals_of(method: str) -> dict[str, Any]:
+    """The variables of the nearest running call of a method of `GenerationMixin`.
 
     generate gives a custom loop no streamer, assistant or tokenizer. Only its frames show them.
     """
-    code = inspect.unwrap(method).__code__
-    return next((dict(frame.f_locals) for frame in _frames() if frame.f_code is code), {})
+    name = f"GenerationMixin.{method}"
+    return next((dict(each.f_locals) for each in _frames() if each.f_code.co_qualname == name), {})
 
 
 class KeepingTokenizers(inspect.Signature):
@@ -129,7 +129,7 @@ class KeepingTokenizers(inspect.Signature):
     @property
     def parameters(self) -> Any:
         parameters: Mapping[str, inspect.Parameter] = super().parameters
-        caller = locals_of(tf.GenerationMixin._extract_generation_mode_kwargs)
+        caller = locals_of("_extract_generation_mode_kwargs")
         for name, value in caller.get("generation_mode_kwargs", {}).items():
             if name in parameters:
                 caller["kwargs"][name] = value

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from transformers import GenerationMixin, generation
+from transformers import generation
 
 from hornbeam.runners.hf._beams import beam_search
 from hornbeam.runners.hf._call import Call, HandBack, KeepingTokenizers, locals_of
@@ -29,7 +29,7 @@ def decode(
     generate supplies the arguments, and returns the result. A call that this loop cannot serve is
     handed back to transformers' own, with a `UserWarning` that gives the reason.
     """
-    if not (given := locals_of(GenerationMixin.generate)):
+    if not (given := locals_of("generate")):
         raise TypeError("call model.generate(..., custom_generate=hf.decode), not hf.decode itself")
     extras = model._extract_generation_mode_kwargs(
         None,

@@ -60,8 +60,7 @@ class CachedModel:
         cache, rows, origins = self.cache, len(self._tokens), self._origins[parents]
         index = self._tokens.new_tensor(parents)
         if self._may_share and cache is not None and len(np.unique(parents)) < len(parents):
-            share(cache, rows)
-            self._may_share = False
+            share(cache, rows, len(parents))
         if not np.array_equal(origins, self._origins):
             self._inputs = take(self._inputs, index, rows)
         elif isinstance(cache, EncoderDecoderCache):

@@ -18,6 +18,7 @@ _FILTERS: dict[type, str] = {
     tf.TopPLogitsWarper: "top_p",
     tf.MinPLogitsWarper: "min_p",
 }
+_USUAL = {"filter_value": -math.inf, "min_tokens_to_keep": 1}
 
 # These only ban tokens, the same for every row: each gives them for a length.
 _BANS: dict[type, Any] = {
@@ -88,15 +89,15 @@ class Rules:
         filters = {}
         for kind, name in reversed(_FILTERS.items()):
             if self._rest and type(last := self._rest[-1]) is kind:
-                if getattr(last, "filter_value", -math.inf) != -math.inf:
-                    break
-                if getattr(last, "min_tokens_to_keep", 1) != 1 or getattr(last, name) == 0:
+                if any(getattr(last, setting, it) != it for setting, it in _USUAL.items()):
                     break
                 filters[name] = getattr(self._rest.pop(), name)
+        if filters.get("top_p") == 0:  # transformers' way to keep the best token alone
+            filters["top_p"] = 1e-9
         return filters
 
     def _take_penalties(self) -> None:
-        """A ban does the same before a penalty as after it, so penalties may be taken from there."""
+        """A penalty may be taken from before a ban, as their order makes no difference."""
         if (ngram := self._last(tf.NoRepeatNGramLogitsProcessor)) is not None:
             self._penalties["no_repeat_ngram"] = ngram.ngram_size
             self._rest.remove(ngram)

@@ -4,6 +4,9 @@ A `Shared` takes the place of a tensor in transformers' own cache, through torch
 tensor-like types. The model is not touched, and still sees a row for each beam, with its usual
 masks and positions. Gathering, appending, cropping and attending keep the prompt shared. Any other
 use gets the whole tensor, which costs what an ordinary cache costs.
+
+A short prompt is not shared at first. If its beams grow long, the rows as they then stand become
+the "prompts", and all but one are dropped as their descendants die out.
 """
 
 from dataclasses import dataclass, replace
@@ -12,7 +15,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
 from transformers import EncoderDecoderCache
 
 from hornbeam.runners._padded import Ints
@@ -25,11 +27,13 @@ MODEL_TYPES = {
     *("bart", "m2m_100", "marian", "mbart", "mt5", "pegasus", "t5", "whisper"),
 }
 
-# With fewer values in one prompt's keys for a layer, copying them is quicker than two attentions.
-LEAST_VALUES = 2**13
+# While a layer's keys for all rows have fewer values, copying them is quicker than attending twice.
+LEAST_VALUES = 2**17
 
 # The CPU kernel of `scaled_dot_product_attention`. It also returns each softmax's log-sum.
 _attend_with_sums = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+_ATTEND = torch.nn.functional.scaled_dot_product_attention
+_APPEND = torch.cat, {"dim": -2}
 _ALL = slice(None)
 
 
@@ -43,22 +47,29 @@ def can_share(model: Any) -> bool:
     )
 
 
-def share(cache: Any, prompts: int) -> None:
-    """Let the rows that are forked from this cache, which has one for each prompt, share it."""
+def share(cache: Any, rows: int, forks: int) -> None:
+    """Have the `forks` that are about to be gathered from a cache's `rows` share what it holds."""
     parts = [cache]
     if isinstance(cache, EncoderDecoderCache):
         parts = [cache.self_attention_cache, cache.cross_attention_cache]
-    owners = Owners(np.arange(prompts), prompts)
-    for layer in (layer for part in parts for layer in part.layers):
-        if layer.get_seq_length() and layer.keys[0].numel() >= LEAST_VALUES:
-            layer.keys, layer.values = (
-                Shared(each.contiguous(), each[:, :, :0], owners, each.shape[1])
-                for each in (layer.keys, layer.values)
-            )
+    layers = [
+        layer
+        for part in parts
+        for layer in part.layers
+        if type(layer.keys) is Tensor and layer.keys.numel() * forks > LEAST_VALUES * rows
+    ]
+    if not layers:
+        return
+    owners = Owners(np.arange(rows), rows)
+    for layer in layers:
+        layer.keys, layer.values = (
+            Shared(each.contiguous(), each[:, :, :0].clone(), owners, each.shape[1])
+            for each in (layer.keys, layer.values)
+        )
 
 
 class Owners:
-    """The prompt that each row continues. All layers of a cache have the same one."""
+    """The prompt that each row continues. Layers that were shared together have the same one."""
 
     def __init__(self, index: Ints, prompts: int) -> None:
         kept, firsts, index, counts = np.unique(index, True, True, True)
@@ -84,10 +95,10 @@ class Owners:
     def fold(self, rows: Tensor) -> Tensor:
         """Turn `[rows, heads, n, size]` into `[prompts, heads, width * n, size]`."""
         grid = rows if self._is_grid else rows[self._grid]
-        return grid.unflatten(0, (-1, self._width)).transpose(1, 2).flatten(2, 3)
+        return torch.unflatten(grid, 0, (-1, self._width)).transpose(1, 2).flatten(2, 3)
 
     def unfold(self, folded: Tensor) -> Tensor:
-        grid = folded.unflatten(2, (self._width, -1)).transpose(1, 2).flatten(0, 1)
+        grid = torch.unflatten(folded, 2, (self._width, -1)).transpose(1, 2).flatten(0, 1)
         return grid if self._is_grid else grid[self._places]
 
 
@@ -137,6 +148,8 @@ class Shared:
                 start, length = window.indices(self.shape[2])[0], self.prompt.shape[2]
                 if start < length:
                     return replace(self, prompt=self.prompt[:, :, start:])
+                if self.heads == self.own.shape[1]:  # the prompt has left the sliding window
+                    return self.own[:, :, start - length :]
         return self.whole()[index]
 
     def __getattr__(self, name: str) -> Any:
@@ -150,13 +163,12 @@ class Shared:
         match args:
             case ([Shared() as old, Tensor() as new],) if (function, kwargs) == _APPEND:
                 return replace(old, own=torch.cat([old.own, new], dim=-2))
-            case (Tensor(), Shared(), Shared()) if function is scaled_dot_product_attention:
+            case (query, Shared() as keys, Shared() as values) if function is _ATTEND:
                 if not (kwargs.get("dropout_p") or kwargs.get("is_causal")):
-                    return _attend(*args, kwargs.get("attn_mask"), kwargs.get("scale"))
+                    return _attend(
+                        query, keys, values, kwargs.get("attn_mask"), kwargs.get("scale")
+                    )
         return function(*_whole(args), **{name: _whole(each) for name, each in kwargs.items()})
-
-
-_APPEND = torch.cat, {"dim": -2}
 
 
 @dataclass(slots=True)
@@ -208,4 +220,4 @@ def _attend(
         )
         weight = (owners.unfold(sums[..., None]) - own_sums[..., None]).sigmoid()
         output = own.to(weight.dtype).lerp(output.to(weight.dtype), weight).to(query.dtype)
-    return output.reshape(query.shape)
+    return torch.reshape(output, query.shape)
