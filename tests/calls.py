@@ -1,9 +1,16 @@
 """One call of each public decoder on a `[T, V]` array, for the tests that try them all."""
 
+from functools import cache
+from itertools import product
+from pathlib import Path
+from string import ascii_lowercase
+
 import numpy as np
 from tables import constant, drive
 
-from hornbeam import Choices, Penalties, Stop, Vocabulary
+from hornbeam import Choices, NgramModel, Penalties, Stop, Vocabulary
+
+MODEL = NgramModel(Path(__file__).parent / "data/lm/tiny.probing.bin")
 
 
 def _stepwise(hb, name, rows, workers, **options):
@@ -24,6 +31,18 @@ def _choose(hb, rows, _):
     search = hb.BeamSearch([[]], 2, stop=Stop(2, eos=()), choices=Choices([[0, 1], [1]]))
     drive(search, constant(rows[-1]))
     return search.results()
+
+
+@cache
+def ctc_decoder(hb, width):
+    """One for all calls and threads. Its labels are the blank, the gap, letters and then pairs."""
+    pieces = [*ascii_lowercase, *map("".join, product(ascii_lowercase, repeat=2))]
+    return hb.CtcDecoder(["", " ", *pieces][:width], blank=0, lm=MODEL, hotwords=["a bad"])
+
+
+def _stream(hb, rows, _):
+    stream = ctc_decoder(hb, rows.shape[1]).stream(3)
+    return stream.push(rows[:1]), stream.pending, stream.push(rows[1:]), stream.finish()
 
 
 def _free(rows):
@@ -50,4 +69,6 @@ CALLS = {
     "ctc_greedy": lambda hb, x, w: hb.ctc_greedy(_several(x), blank=0, workers=w),
     "ctc_align": lambda hb, x, w: hb.ctc_align(_several(x), [[1]] * 4, blank=0, workers=w),
     "ctc_beam_search": lambda hb, x, w: hb.ctc_beam_search(_several(x), 3, blank=0, workers=w),
+    "CtcDecoder": lambda hb, x, w: ctc_decoder(hb, x.shape[1]).decode(_several(x), 3, workers=w),
+    "stream": _stream,
 }

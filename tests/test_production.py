@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from calls import CALLS
+from calls import CALLS, ctc_decoder
 
 import hornbeam as hb
 
@@ -100,6 +100,8 @@ LONG_CALLS = {
         huge(400, 10**5, 32), [[1, 2] * 10**4] * 400, blank=0, workers=w
     ),
     "ctc_beam_search": lambda w: hb.ctc_beam_search(huge(400, 10**5, 32), 999, blank=0, workers=w),
+    "CtcDecoder": lambda w: ctc_decoder(hb, 28).decode(huge(400, 10**5, 28), 999, workers=w),
+    "stream": lambda _: ctc_decoder(hb, 28).stream(999).push(huge(10**5, 28)),
 }
 
 
@@ -221,11 +223,11 @@ def test_more_than_2_to_the_31_values():
 @pytest.mark.parametrize("name", CALLS)
 def test_rows_more_than_2_to_the_31_values_apart(name):
     try:
-        memory = np.zeros(2**31 + 18, np.float16)  # untouched pages cost none
+        memory = np.zeros(2**31 + 56, np.float16)  # untouched pages cost none
     except MemoryError:
         pytest.skip("needs 4 GiB of address space")
-    spread = np.lib.stride_tricks.sliding_window_view(memory, 9, writeable=True)[:: 2**31 + 9]
-    spread[:] = ROWS[:2, :9]
+    spread = np.lib.stride_tricks.sliding_window_view(memory, 28, writeable=True)[:: 2**31 + 28]
+    spread[:] = ROWS[:2, :28]
     assert CALLS[name](hb, spread, 1) == CALLS[name](hb, spread.copy(), 1)
 
 

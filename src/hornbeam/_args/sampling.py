@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam._args.arrays import Floats, as_float64, as_floats
-from hornbeam._args.scalars import MAX_VOCABULARY, brief, integer, is_single, listed, number, one_of
-from hornbeam._args.scores import KINDS, Scores
+from hornbeam._args.scalars import MAX_VOCABULARY, brief, integer, is_single, listed, number
+from hornbeam._args.scores import Scores
 from hornbeam._core.base.rows import check_batch_size
 
 _PLAIN = frozenset((int, float))
@@ -32,8 +32,6 @@ def check_rows(logits: Any, kind: Any) -> tuple[Scores, bool]:
         check_batch_size("logits", len(array))
     else:
         raise ValueError(f"logits must have shape [V] or [B, V], got shape {array.shape}")
-    if kind is not None:
-        one_of("kind", kind, KINDS)
     scores = Scores("logits", [array], kind, "logits")
     scores.refuse_probabilities()
     return scores, single

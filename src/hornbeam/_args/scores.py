@@ -69,6 +69,9 @@ class Scores(Items):
         below = values <= self.ceiling
         return below & (values >= 0) if self.kind == "probs" else below
 
+    def reject_kind(self) -> None:
+        one_of("kind", self.kind, KINDS)
+
     def reject(self, item: int, row: int, column: int | None = None) -> NoReturn:
         """Raise for the first bad value of a row, or for the one in `column`."""
         values = as_float64(self.items[item][row])
@@ -129,8 +132,6 @@ def _matrix(name: str, value: Any) -> Array:
 
 def sequences(name: str, value: Any, kind: str | None, expected: Kind, lengths: Any) -> Scores:
     """Admit one `[T, V]` matrix, or a padded or ragged batch of them."""
-    if kind is not None:
-        one_of("kind", kind, KINDS)
     if isinstance(value, list | tuple) and (not value or _depth(value) >= 3):
         items = [_matrix(f"{name}[{index}]", item) for index, item in enumerate(value)]
         scores = Scores(name, items, kind, expected, batched=True)

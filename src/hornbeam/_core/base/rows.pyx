@@ -62,6 +62,8 @@ cdef class Items:
         cdef Layout layout
         self.name, self.items, self.batched = name, items, batched
         self.kind, self.assumed = expected if kind is None else kind, kind is None
+        if not isinstance(self.kind, str) or self.kind not in ("logits", "probs", "log_probs"):
+            self.reject_kind()
         if self.kind == "logits":
             self.kind_code, self.ceiling = LOGITS, DBL_MAX
         elif self.kind == "probs":
