@@ -1,7 +1,9 @@
 """CTC beam search. Each contender is given its input in the form that suits it best."""
 
 import math
+import runpy
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -48,6 +50,15 @@ def test_against_peers(race, labels, margin, k, contender):
     arguments = softmax(ctc_logits(500, labels, margin)), k, letters
     group = f"ctc_beam_search: T=500 V={labels} k={k}"
     assert race(group, contender, CONTENDERS[contender](*arguments)) == twin(hornbeam, *arguments)()
+
+
+@pytest.mark.parametrize("contender", ["hornbeam", "fast-ctc-decode"])
+@pytest.mark.parametrize("k", [8, 100])
+def test_on_speech(race, k, contender):
+    speech = runpy.run_path(str(Path(__file__).parents[1] / "tests/speech.py"))["read_speech"]()
+    calls = [CONTENDERS[contender](np.exp(clip), k, speech.labels) for clip in speech.clips]
+    group = f"ctc_beam_search: 60 sentences, k={k}"
+    assert all(race(group, contender, lambda: [call() for call in calls]))
 
 
 @pytest.mark.parametrize("minutes", [6, 60])

@@ -1,11 +1,9 @@
 """Decode a folder of .npy files of logits on a Dask cluster. Needs `dask[distributed]`.
 
-Usage: python examples/dask_corpus.py FOLDER [SCHEDULER_ADDRESS]
-
-Without an address, two worker processes are started on this machine. Each file is `[T, V]`.
+Each file is `[T, V]`. With a CTC decoder it becomes text, and otherwise a list of hypotheses.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import numpy as np
@@ -14,20 +12,34 @@ from dask.distributed import Client
 import hornbeam
 
 
-def decode(path):
+def decode(path, decoder=None):
     """Runs on a worker. The file is mapped and read in place, and only the result travels."""
-    return hornbeam.beam_search(np.load(path, mmap_mode="r"), k=4, kind="logits")
+    logits = np.load(path, mmap_mode="r")
+    if decoder is None:
+        return hornbeam.beam_search(logits, k=4, kind="logits")
+    return decoder.decode(logits)[0].text
 
 
-def decode_corpus(paths, address=None):
+def decode_corpus(paths, address=None, decoder=None):
     local = {"n_workers": 2, "host": "127.0.0.1", "dashboard_address": None}
     with Client(address) if address else Client(**local) as client:
-        return client.gather(client.map(decode, paths))
+        # Each worker gets the decoder once. Its language model travels as a path, which the
+        # workers must be able to open.
+        [shared] = client.scatter([decoder], broadcast=True)
+        return client.gather(client.map(decode, paths, decoder=shared))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) not in (2, 3):
-        sys.exit(__doc__)
-    paths = sorted(Path(sys.argv[1]).resolve().glob("*.npy"))
-    for path, hypotheses in zip(paths, decode_corpus(paths, *sys.argv[2:]), strict=True):
-        print(path.name, hypotheses)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("scheduler", nargs="?", help="its address; or else two local workers start")
+    parser.add_argument(
+        "--decoder",
+        type=hornbeam.CtcDecoder.from_folder,
+        help="a folder that Wav2Vec2ProcessorWithLM saved",
+    )
+    arguments = parser.parse_args()
+    paths = sorted(arguments.folder.resolve().glob("*.npy"))
+    results = decode_corpus(paths, arguments.scheduler, arguments.decoder)
+    for path, result in zip(paths, results, strict=True):
+        print(path.name, result)

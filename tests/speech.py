@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+import json
+import shutil
 from collections import namedtuple
 from pathlib import Path
 
@@ -94,3 +96,14 @@ def write_arpa(path, *orders):
             lines.append("\t".join(map(str, (probability, gram, *backoff))))
     path.write_text("\n".join([*lines, "", "\\end\\", ""]), encoding="utf-8")
     return path
+
+
+def save_folder(folder, labels, model, **attrs):
+    """As pyctcdecode's `save_to_dir` lays it out."""
+    (folder / "language_model").mkdir(parents=True)
+    shutil.copy(model, folder / "language_model")
+    attrs = {"alpha": 0.6, "beta": 1.0, "unk_score_offset": -10.0, "score_boundary": True} | attrs
+    (folder / "alphabet.json").write_text(json.dumps({"labels": labels, "is_bpe": False}))
+    (folder / "language_model/attrs.json").write_text(json.dumps(attrs))
+    (folder / "language_model/unigrams.txt").touch()
+    return folder

@@ -125,6 +125,19 @@ def test_a_batch_gives_what_each_item_gives_alone(hb, workers):
     assert hb.ctc_beam_search(padded, 50, **options) == alone
 
 
+@pytest.mark.parametrize("width", [5, 32, 130])
+@pytest.mark.parametrize("column", [0, 4])
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [("probs", -0.1), ("log_probs", 1e300), ("logits", np.nan), ("probs", np.inf)],
+)
+def test_a_bad_value_is_found_in_a_frame_of_any_width(core, width, column, kind, value):
+    scores = spelled([1] * 50, width).astype(float if value == 1e300 else np.float32)
+    scores[40, column] = value
+    with pytest.raises(ValueError, match=f"row 40, column {column}"):
+        core.ctc_beam_search(scores, 2, blank=0, kind=kind)
+
+
 @pytest.mark.frameworks
 def test_scores_equal_the_ctc_loss_of_torch(hb):
     logits = np.random.default_rng(0).normal(0, 2, (7, 4))

@@ -8,7 +8,8 @@ import numpy as np
 
 from hornbeam._args.arrays import Array, as_floats
 from hornbeam._args.ctc import Runs
-from hornbeam._args.scores import Kind, Scores
+from hornbeam._args.scalars import one_of
+from hornbeam._args.scores import KINDS, Kind, Scores
 from hornbeam._core.base.call_lock import CallLock
 from hornbeam._ctc.word_rules import WordRules
 from hornbeam._results import NoPathError
@@ -35,7 +36,7 @@ class _Setup(NamedTuple):
     rules: WordRules
     search: ChunkSearch
     width: int  # 0 until a chunk has columns
-    is_judged: bool  # whether they have shown themselves not to be probabilities
+    row_shape: tuple[int] | None  # None until their kind is settled, so that each is looked at
 
 
 # Replaced whole, as a push's last act: its setup, its number, and how many words are final.
@@ -51,7 +52,8 @@ class CtcStream(Running):
         make_search: Callable[[Scores, WordRules], ChunkSearch],
         kind: Kind | None,
     ) -> None:
-        self._rules_for, self._make_search, self._kind = rules_for, make_search, kind
+        self._rules_for, self._make_search = rules_for, make_search
+        self._kind = None if kind is None else one_of("kind", kind, KINDS)
         self._lock = CallLock("stream")
         self._words: list[Word] = []
         self._progress: _Progress = self._set_up(0), 0, 0
@@ -84,7 +86,7 @@ class CtcStream(Running):
             raise RuntimeError("this stream is finished; start another with decoder.stream()")
         setup, pushes, count = self._progress
         frames = as_floats("chunk", chunk)
-        if not setup.is_judged or frames.shape[1:] != (setup.width,):
+        if frames.shape[1:] != setup.row_shape:
             if frames.shape in ((0,), (0, 0)):
                 return [], self._progress
             setup = self._admit(frames, setup)
@@ -99,12 +101,12 @@ class CtcStream(Running):
             raise ValueError(f"chunk must have shape {shape}, got shape {frames.shape}")
         is_judged = self._scores(frames).refuse_probabilities()
         setup = setup if setup.width else self._set_up(frames.shape[1])
-        return setup._replace(is_judged=is_judged)
+        return setup._replace(row_shape=(setup.width,)) if is_judged else setup
 
     def _set_up(self, width: int) -> _Setup:
         rules = self._rules_for(width)
         search = self._make_search(self._scores(np.empty((0, width))), rules)
-        return _Setup(rules, search, width, False)
+        return _Setup(rules, search, width, None)
 
     def _scores(self, frames: Array) -> Scores:
         return Scores("chunk", [frames], self._kind, "logits")

@@ -1,7 +1,8 @@
 """What a text's score depends on, spelled as one model's labels spell it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from functools import lru_cache
+from operator import methodcaller
 
 from hornbeam._args.ctc import Weights, check_texts
 from hornbeam._args.scalars import brief
@@ -22,6 +23,7 @@ class WordRules:
     Attributes:
         lexicon: The words that the labels can spell, or None for all.
         hotwords: Each as UTF-8, with `GAP` between its words if the labels have word marks.
+        longest: No hotword has more words.
     """
 
     def __init__(
@@ -31,16 +33,18 @@ class WordRules:
         weights: Weights,
         lm: NgramModel | None,
         lexicon: frozenset[str] | None,
-        hotwords: Iterable[str],
+        hotwords: Sequence[str],
     ) -> None:
         self.alphabet, self.frame_seconds, self.weights = alphabet, frame_seconds, weights
-        self.spellings = _spellings(alphabet, with_gaps=True)
+        self.spellings = _spellings(alphabet, True)
         self.model = None if lm is None else lm._in_case(alphabet.case)
         if self.model is not None:
             _spellable("the language model", self.model._sample, alphabet)
+        self.lexicon: frozenset[bytes] | None
         self.lexicon, in_lexicon = (None, None) if lexicon is None else _lexicon(lexicon, alphabet)
         self.hotwords = _hotwords(hotwords, alphabet)
-        self.longest = max(map(self._most_words, self.hotwords), default=0)
+        boundary = GAP if alphabet.has_word_marks else b""  # which is found around every byte
+        self.longest = 1 + max(map(methodcaller("count", boundary), self.hotwords), default=-1)
         self.scorer = WordScorer(
             self.spellings,
             alphabet.has_word_marks,
@@ -64,9 +68,6 @@ class WordRules:
         text = self.alphabet.separator.join([word.text for word in words])
         return Utterance(text, words, acoustic_score + text_score, acoustic_score, lm_score)
 
-    def _most_words(self, hotword: bytes) -> int:
-        return hotword.count(GAP) + 1 if self.alphabet.has_word_marks else len(hotword)
-
 
 @lru_cache(2 * _KEPT)
 def _spellings(alphabet: Alphabet, with_gaps: bool) -> Spellings:
@@ -83,7 +84,7 @@ def _lexicon(lexicon: frozenset[str], alphabet: Alphabet) -> tuple[frozenset[byt
 
 def _spellable(name: str, words: Collection[str], alphabet: Alphabet) -> list[bytes]:
     """Return those of the words that the labels can spell, which must be half or more."""
-    can_spell = _spellings(alphabet, with_gaps=True).can_spell
+    can_spell = _spellings(alphabet, True).can_spell
     spelled = list(filter(can_spell, map(_encode, words)))
     if 2 * len(spelled) < len(words):
         example = min(word for word in words if not can_spell(_encode(word)))
@@ -91,15 +92,13 @@ def _spellable(name: str, words: Collection[str], alphabet: Alphabet) -> list[by
     return spelled
 
 
-def _hotwords(hotwords: Iterable[str], alphabet: Alphabet) -> list[bytes]:
-    can_spell = _spellings(alphabet, with_gaps=alphabet.has_word_marks).can_spell
-    gap, spelled = GAP if alphabet.has_word_marks else b" ", []
-    for hotword in hotwords:
-        phrase = gap.join(map(_encode, fold(hotword, alphabet.case).split()))
-        if not can_spell(phrase):
-            raise _cannot_spell(f"the hotword {brief(hotword)}", alphabet)
-        spelled.append(phrase)
-    return list(filter(None, spelled))
+def _hotwords(hotwords: Sequence[str], alphabet: Alphabet) -> list[bytes]:
+    lines = _encode(fold("\n".join(map(" ".join, map(str.split, hotwords))), alphabet.case))
+    phrases = (lines.replace(b" ", GAP) if alphabet.has_word_marks else lines).split(b"\n")
+    verdicts = list(map(_spellings(alphabet, alphabet.has_word_marks).can_spell, phrases))
+    if not all(verdicts):
+        raise _cannot_spell(f"the hotword {brief(hotwords[verdicts.index(False)])}", alphabet)
+    return list(filter(None, phrases))
 
 
 def _encode(word: str) -> bytes:

@@ -85,7 +85,8 @@ cdef class CtcBeam(Worker):
     cdef int search(self) except -1 nogil:
         cdef Py_ssize_t row
         for row in range(self.rows.length):
-            self.read(row)
+            self.spend(50 + 0.25 * self.rows.width + 50 * self.beam.size)
+            self.frame.read(self.rows, row)
             if self.beam.size:  # if not, the rest is still checked
                 step(self)
             self.beam.frames += 1
@@ -141,8 +142,6 @@ cdef inline int step(CtcBeam self) except -1 nogil:
     if self.alignments.size > self.alignments.crowded:
         collect_alignments(self)
     self.alignments.make_room(2 * self.beam.size + self.k + SPARED)
-    self.spend(50 * self.beam.size)
-    self.frame.open()
     if not self.frame.next():
         pass_blank(self)
         return 0
@@ -265,7 +264,7 @@ cdef bint offer_extensions(CtcBeam self) noexcept nogil:
     if self.scorer is not None:
         rise, most_rise = self.scorer.rise(token), self.scorer.most_rise
     next.score = score_of(prefixes) + emission.log_prob + most_rise
-    if not could_enter(self, &next):
+    if not could_enter(self, &next) and not could_lead_out(self, &next):
         return False
     rank = first_heir(self, token)[0] if self.places else NONE
     while rank != NONE:
@@ -276,15 +275,16 @@ cdef bint offer_extensions(CtcBeam self) noexcept nogil:
     for rank in range(<int32_t>self.beam.size):
         prefix = &prefixes[rank]
         next.parent, next.score = rank, score_of(prefix) + emission.log_prob + rise
-        if not could_enter(self, &next):
+        if not could_enter(self, &next) and (rank or not could_lead_out(self, &next)):
             break
         if prefix.passed != token:
             next.score = next.total = extendable(prefix, token).log_prob + emission.log_prob
-            if self.scorer is not None and next.total > -INFINITY:
+            if self.scorer is not None:
+                if next.total == -INFINITY:
+                    continue
                 self.scorer.extend(prefix.state, token, self.trial)
                 next.score += self.trial.outlook
-            if next.score > -INFINITY:
-                consider(self, next, self.trial)
+            consider(self, next, self.trial)
     if self.offers.size * SHORT_RUN > self.ranking.size:
         end_run(self)
     return True
@@ -296,16 +296,28 @@ cdef inline bint could_enter(CtcBeam self, const Candidate* candidate) noexcept 
     return self.ranking.size < self.k or beats(candidate, &self.ranking.items[self.k - 1])
 
 
+cdef inline bint could_lead_out(CtcBeam self, const Candidate* candidate) noexcept nogil:
+    """The best prefix may be stuck in a word, and a full beam must not hide the way to end it."""
+    return self.frame.spares_blank and candidate.score >= self.best - self.prune
+
+
 cdef inline void consider(CtcBeam self, Candidate candidate, const State* state) noexcept nogil:
     cdef double sure = candidate.score
     if self.scorer is not None:
         sure = candidate.total + state.sure
         if self.scorer.forbids and state.can_end and candidate.score > self.finisher.score:
             self.finisher = candidate
-    if candidate.score >= self.floor:
         if sure > self.best:
-            self.best, self.floor, self.surest = sure, max(self.floor, sure - self.prune), candidate
-        offer(&self.offers, &candidate)
+            self.surest = candidate
+    if candidate.score < self.floor:
+        return
+    self.best, self.floor = max(self.best, sure), max(self.floor, sure - self.prune)
+    cdef Heap* run = &self.offers
+    if run.size + 1 < self.k and (not run.size or candidate.score < run.items[run.size - 1].score):
+        run.items[run.size] = candidate  # as most do, it comes in order
+        run.size += 1
+    else:
+        offer(run, &candidate)
 
 
 cdef inline void end_run(CtcBeam self) noexcept nogil:

@@ -3,10 +3,12 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from hornbeam._core.base.ranker cimport Ranker
+from hornbeam._core.base.rows cimport Rows
 
 cdef enum:
     SHORT_FRAME = 96  # tokens, at most
     FEW_TOKENS = 16
+    FRAMES_AT_ONCE = 32
 
 cdef struct Emission:
     double value, log_prob
@@ -22,15 +24,18 @@ cdef class Frame:
     cdef bint spares_blank  # the margin is measured from the blank, rather than from the best
     cdef double least  # the lowest log-probability that counts
     cdef double faint  # values below it are surely pruned, so they need no logarithm
-    cdef double of_blank
+    cdef double of_peak, of_blank
     cdef Emission at_hand
 
+    # For short frames.
+    cdef double peaks[FRAMES_AT_ONCE]
+    cdef double totals[FRAMES_AT_ONCE]
     cdef bint is_listed
     cdef int count, given
     cdef Emission listed[FEW_TOKENS]
     cdef double log_probs[SHORT_FRAME]
 
-    cdef void open(self) noexcept nogil
+    cdef int read(self, Rows rows, Py_ssize_t index) except -1 nogil
     cdef bint next_ranked(self) noexcept nogil
 
     cdef inline bint next(self) noexcept nogil:
@@ -50,5 +55,7 @@ cdef class Frame:
         return self.counted(self.ranker.value_of(token))
 
     cdef inline double counted(self, double value) noexcept nogil:
+        if value == self.ranker.peak:
+            return self.of_peak
         cdef double log_prob = -INFINITY if value < self.faint else self.ranker.log_prob(value)
         return log_prob if log_prob >= self.least else -INFINITY

@@ -5,10 +5,15 @@ yields them, for as long as the search wants more.
 """
 
 cimport cython
-from libc.math cimport INFINITY, exp
+from libc.math cimport INFINITY, exp, log
+from libc.stdint cimport uint8_t
+from libc.string cimport memchr
 
-from hornbeam._core.base.kernels cimport HB_FLOAT32, HB_FLOAT64, hb_row, hb_value
-from hornbeam._core.base.rows cimport PROBS
+from hornbeam._core.base.kernels cimport HB_FLOAT32, hb_row, hb_value
+from hornbeam._core.base.rows cimport LOGITS, PROBS, row_at
+
+cdef enum:
+    WIDEST_VECTOR = 16  # values
 
 
 @cython.final
@@ -21,16 +26,26 @@ cdef class Frame:
         for token in range(SHORT_FRAME):
             self.log_probs[token] = -INFINITY
 
-    cdef void open(self) noexcept nogil:
-        """Turn to the row that the ranker has read."""
+    cdef int read(self, Rows rows, Py_ssize_t index) except -1 nogil:
+        """Check a row and turn to it. An item's rows must be read in order."""
+        cdef bint is_skimmed = WIDEST_VECTOR <= rows.width <= SHORT_FRAME
+        if is_skimmed:
+            skim(self, rows, index)
+        else:
+            self.ranker.read(rows, index)
         cdef double blank = self.ranker.value_of(self.blank)
-        cdef double origin = blank if self.spares_blank else self.ranker.peak
-        self.least = self.ranker.log_prob(origin) - self.prune
-        self.faint = origin * self.fraction if self.ranker.kind == PROBS else origin + self.depth
-        self.is_listed = self.ranker.row.size <= SHORT_FRAME and list_tokens(self)
-        if not self.is_listed:
-            self.ranker.descend(NULL)
+        self.of_peak = self.ranker.log_prob(self.ranker.peak)
+        if self.spares_blank:
+            set_margin(self, blank, self.ranker.log_prob(blank))
+        else:
+            set_margin(self, self.ranker.peak, self.of_peak)
         self.of_blank = self.counted(blank)
+        self.is_listed = rows.width <= SHORT_FRAME and list_tokens(self, rows.least)
+        if not self.is_listed:
+            if is_skimmed:
+                self.ranker.read(rows, index, False)
+            self.ranker.descend(NULL)
+        return 0
 
     cdef bint next_ranked(self) noexcept nogil:
         while self.ranker.upcoming() >= self.faint and self.ranker.next():
@@ -41,21 +56,57 @@ cdef class Frame:
         return False
 
 
-cdef inline bint list_tokens(Frame self) noexcept nogil:
-    """Return False if there are too many."""
-    cdef int32_t[SHORT_FRAME] tokens
-    cdef int at, place, found = find_at_least(self.ranker.row, self.faint, tokens)
+cdef inline int skim(Frame self, Rows rows, Py_ssize_t index) except -1 nogil:
+    """Give the ranker what its `log_prob` needs, which is found for many rows at once."""
+    cdef int32_t[FRAMES_AT_ONCE] best
+    cdef Py_ssize_t at = index % FRAMES_AT_ONCE
+    if at == 0:
+        self.ranker.point_at(row_at(&rows.layout, index), rows.kind)
+        self.ranker.kernels.best_of_each(
+            &self.ranker.row,
+            rows.layout.row_stride,
+            min(<Py_ssize_t>FRAMES_AT_ONCE, rows.length - index),
+            best,
+            self.peaks,
+            self.totals,
+        )
+    if not (self.totals[at] >= 0 and self.peaks[at] <= rows.most):
+        rows.reject(index)
+    self.ranker.row, self.ranker.peak = row_at(&rows.layout, index), self.peaks[at]
+    if rows.kind == LOGITS:
+        self.ranker.log_total = log(self.totals[at])
+    return 0
+
+
+cdef inline void set_margin(Frame self, double value, double log_prob) noexcept nogil:
+    self.least = log_prob - self.prune
+    self.faint = value * self.fraction if self.ranker.kind == PROBS else value + self.depth
+
+
+cdef inline bint list_tokens(Frame self, double least_valid) noexcept nogil:
+    """Return False if there are too many, or one is invalid."""
+    cdef hb_row row = self.ranker.row
+    cdef uint8_t[SHORT_FRAME] marks
+    cdef int place, count
     cdef Emission new
-    if found > FEW_TOKENS:
-        return False
-    for at in range(self.count):
-        self.log_probs[self.listed[at].token] = -INFINITY
+    for place in range(self.count):
+        self.log_probs[self.listed[place].token] = -INFINITY
     self.count = self.given = 0
-    for at in range(found):
-        new.token = tokens[at]
-        if new.token == self.blank:
-            continue
+    if row.type == HB_FLOAT32 and row.stride == sizeof(float) and not row.swapped:
+        row = hb_row(row.data, sizeof(float), row.size, HB_FLOAT32, False)  # constants vectorise
+        count = mark_outside(row, <float>least_valid, <float>self.faint, marks)
+    else:
+        count = mark_outside(row, least_valid, self.faint, marks)
+    if count > FEW_TOKENS:
+        return False
+    marks[self.blank] = self.ranker.value_of(self.blank) < least_valid
+
+    cdef uint8_t* mark = <uint8_t*>memchr(marks, True, row.size)
+    while mark:
+        new.token = <int32_t>(mark - marks)
         new.value = self.ranker.value_of(new.token)
+        if new.value < least_valid:
+            return False
         new.log_prob = self.log_probs[new.token] = self.counted(new.value)
         if new.log_prob > -INFINITY:
             place = self.count
@@ -64,21 +115,16 @@ cdef inline bint list_tokens(Frame self) noexcept nogil:
                 place -= 1
             self.listed[place] = new
             self.count += 1
+        mark = <uint8_t*>memchr(mark + 1, True, row.size - new.token - 1)
     return True
 
 
-cdef inline int find_at_least(hb_row row, double least, int32_t* tokens) noexcept nogil:
-    """The usual types are spelled out, so that each gets a loop of its own."""
-    if row.type == HB_FLOAT32 and not row.swapped:
-        return sift(hb_row(row.data, row.stride, row.size, HB_FLOAT32, False), least, tokens)
-    if row.type == HB_FLOAT64 and not row.swapped:
-        return sift(hb_row(row.data, row.stride, row.size, HB_FLOAT64, False), least, tokens)
-    return sift(row, least, tokens)
-
-
-cdef inline int sift(hb_row row, double least, int32_t* tokens) noexcept nogil:
-    cdef Py_ssize_t token, found = 0
+cdef inline int mark_outside(hb_row row, double low, double high, uint8_t* marks) noexcept nogil:
+    cdef Py_ssize_t token
+    cdef uint8_t count = 0
+    cdef double value
     for token in range(row.size):
-        tokens[found] = <int32_t>token
-        found += hb_value(&row, token) >= least
-    return <int>found
+        value = hb_value(&row, token)
+        marks[token] = (value < low) | (value >= high)
+        count += marks[token]
+    return count

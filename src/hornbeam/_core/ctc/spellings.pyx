@@ -33,7 +33,8 @@ cdef class Spellings(Owner):
         cdef int32_t node
         is_reached[1] = True  # the ends of an utterance need no gaps
         for start in range(size):
-            if is_reached[start] or (text[start] == GAP and is_reached[start + 1]):  # gaps may double
+            # A gap may be spelled twice.
+            if is_reached[start] or (text[start] == GAP and is_reached[start + 1]):
                 node, at = self.trie.step(TRIE_ROOT, text[start]), start + 1
                 while node != OFF_TRIE:
                     is_reached[at] |= self.trie.nodes[node].word >= 0

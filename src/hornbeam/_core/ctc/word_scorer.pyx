@@ -206,7 +206,8 @@ cdef class WordScorer(Scorer):
         if self.forbids and not is_word(self.lexicon, word.in_lexicon):
             cold = -INFINITY
         if text.held_count or word.in_hotwords != OFF_TRIE:
-            self.hold(text, HeldWord(cold, hot + self.weights.boost * word.letters, word.in_hotwords))
+            hot += self.weights.boost * word.letters
+            self.hold(text, HeldWord(cold, hot, word.in_hotwords))
         else:
             text.settled += cold
         text.characters = followed_by(text.characters, GAP)
@@ -238,13 +239,13 @@ cdef class WordScorer(Scorer):
         """Fill in what the search sees. An open word is guessed to be its likeliest completion."""
         cdef const OpenWord* word = &text.word
         cdef const HeldWord* held = held_words(text)
-        cdef double cold = 0, hot = 0, known
+        cdef double cold = 0, hot = 0, known, unknown
         cdef uint64_t future = mix(word.hash, text.context.id)
         cdef Py_ssize_t at
         if word.letters and self.tables is not None:
-            known = self.guess_known(word.in_model)
-            cold = max(known, self.unknown_guess + self.unknown_cost(word)) + self.weights.word_bonus
-            hot = max(known, self.unknown_guess) + self.weights.word_bonus
+            known = self.guess_known(word.in_model) + self.weights.word_bonus
+            unknown = self.unknown_guess + self.weights.word_bonus
+            cold, hot = max(known, unknown + self.unknown_cost(word)), max(known, unknown)
         if self.forbids and word.in_lexicon == OFF_TRIE:
             cold = -INFINITY
         if text.held_count or word.in_hotwords != OFF_TRIE:
