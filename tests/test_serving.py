@@ -59,6 +59,8 @@ def test_each_prompt_has_its_own_phrases(hb):
         ({"stop": [Stop(1, eos=()), None]}, TypeError, r"prompts\[1\], stop must be a Stop"),
         ({"choices": [None, Choices([[1] * 9])]}, ValueError, r"prompts\[1\], max_tokens is 5"),
         ({"penalties": [None, Penalties(bias={7: 1})]}, ValueError, "bias has the id 7"),
+        ({"choices": [[1, 2], [3], [4]]}, TypeError, "choices must be a Choices, or a list with"),
+        ({"stop": ["END"]}, TypeError, "stop must be a Stop, or a list with one for each prompt"),
         ({"top_log_probs": -1}, ValueError, "top_log_probs must be at least 0"),
     ],
 )
@@ -150,6 +152,15 @@ def test_a_bitmask_may_be_sized_for_the_tokenizer(make, rules):
         decoder = make([[]], stop=Stop(1, eos=()), **rules)
         decoder.step(logits, allowed=np.full((1, words), -1, np.int32))
         assert decoder.results()[0][0].tokens == [best]
+
+
+def test_token_ids_are_not_taken_for_a_bitmask(make):
+    decoder, logits = make([[]], stop=Stop(2, eos=())), np.zeros((1, 151_936))
+    with pytest.raises(ValueError, match=r"bitmask of shape \(1, 4748\), got int32 of shape"):
+        decoder.step(logits, allowed=np.array([[5, 9, 100]], np.int32))
+    logits[0, [151_664, 151_700]] = 50, 60
+    bitmask = np.full((1, -(-151_665 // 32)), -1, np.int32)
+    assert decoder.step(logits, allowed=bitmask).tokens[0] == 151_664
 
 
 @pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, pickle.dumps])

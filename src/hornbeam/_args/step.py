@@ -28,8 +28,9 @@ def check_allowed(allowed: Any, rows: int, width: int) -> Array:
         return np.ascontiguousarray(np.packbits(mask, axis=1, bitorder="little"))
     is_bitmask = mask.dtype.kind in "iu" and mask.itemsize == 4
     # A grammar sizes its bitmask by the tokenizer, which seldom has quite the model's V. One with
-    # about a word for each token is rather a mask of zeros and ones.
-    if is_bitmask and mask.shape[:-1] == (rows,) and 0 < mask.shape[1] <= words + width // 8:
+    # about a word for each token is rather a mask of zeros and ones, and a tiny one holds ids.
+    fewest, most = max(1, words // 2 - 32), words + width // 8
+    if is_bitmask and mask.shape[:-1] == (rows,) and fewest <= mask.shape[1] <= most:
         return np.ascontiguousarray(mask, mask.dtype.newbyteorder("<")).view(np.uint8)
     raise (ValueError if is_bitmask or mask.dtype.kind == "b" else TypeError)(
         f"allowed must be bool of shape {(rows, width)} or an int32 bitmask of shape "

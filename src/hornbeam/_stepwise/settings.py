@@ -20,6 +20,7 @@ ForEachPrompt: TypeAlias = T | Sequence[T]
 MAX_OUTPUTS = 2**24  # samples, or groups of beams, of all prompts together
 
 _NO_PENALTIES = Penalties()
+_TYPES = {"stop": Stop, "penalties": Penalties, "choices": Choices, "require": Required}
 
 
 class Rules(NamedTuple):
@@ -92,6 +93,11 @@ def _rules_of_each(count: int, vocabulary: Vocabulary | None, given: dict[str, A
     if not lists:
         return [_rules(vocabulary, **given)] * count
     for name, values in lists.items():
+        if any(isinstance(value, int | str | list | tuple) for value in values):
+            raise TypeError(
+                f"{name} must be a {_TYPES[name].__name__}, or a list with one for each prompt; "
+                f"got {brief(values)}"
+            )
         if len(values) != count:
             raise ValueError(f"{name} has {len(values)} entries for {count} prompts")
     made: dict[tuple[int, ...], Rules] = {}
