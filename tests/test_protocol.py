@@ -1,6 +1,8 @@
 """What BeamSearch and Sampler have in common."""
 
+import contextlib
 import gc
+import sys
 import threading
 import tracemalloc
 import weakref
@@ -172,6 +174,33 @@ def test_two_threads_in_one_decoder_get_an_error(greedy):
         leave.set()
         thread.join()
     assert len(decoder.results()[0][0].tokens) == 1
+
+
+def with_a_rival(call):
+    """What a call returns, and what it gives a rival who tries before each of its bytecodes."""
+    returned, before = [], sys.gettrace()
+
+    def cut_in(frame, *_):
+        frame.f_trace_opcodes = True
+        with contextlib.suppress(RuntimeError):
+            returned.append(call())
+        return cut_in
+
+    sys.settrace(cut_in)
+    try:
+        returned.append(call())
+    finally:
+        sys.settrace(before)
+    return returned
+
+
+def test_a_second_thread_is_never_given_the_same_step_or_text():
+    stop, vocabulary = Stop(10**6, eos=()), hornbeam.Vocabulary(["a"])
+    sampler = hornbeam.Sampler([[]], stop=stop, vocabulary=vocabulary)
+    steps = with_a_rival(lambda: sampler.step([[0.0]]))
+    assert len(sampler.results()[0][0].tokens) == len(steps) > 1
+    texts = with_a_rival(lambda: (sampler.step([[0.0]]), sampler.new_text()[0][0])[1])
+    assert "".join(texts) + sampler.new_text()[0][0] == sampler.results()[0][0].text
 
 
 @pytest.mark.parametrize(

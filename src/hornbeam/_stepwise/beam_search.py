@@ -109,8 +109,7 @@ class BeamSearch(StepwiseDecoder):
         Returns:
             The rows to run the model on next, or None once everything has finished.
         """
-        step, self._delivered = self._lock.run(self._step, logits, allowed, None)
-        return step
+        return self._lock[self._step, logits, allowed, None]
 
     @staticmethod
     def _make_engine(settings: Settings, options: BeamOptions) -> Engine:

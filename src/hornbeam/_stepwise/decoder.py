@@ -31,9 +31,7 @@ class Engine(Protocol):
 class Delivered(NamedTuple):
     """The steps that have reached the caller. Ctrl-C can leave the engine one ahead of them.
 
-    Python runs signal handlers as a function starts and as compiled code returns, but neither as
-    an attribute is set nor as a Python function returns. So a public method does its work, sets its
-    record of what it delivers, and returns: once that is set, nothing can lose the result.
+    A step sets this last of all, and returns. `CallLock` says why nothing can come in between.
     """
 
     steps: int
@@ -82,18 +80,21 @@ class StepwiseDecoder(Running):
 
         Before the end this includes the live ones, with `finish_reason=None`.
         """
-        return self._lock.run(list, map(self._engine.completions, range(len(self._settings.rules))))
+        return self._lock[(self._results,)]
 
     def cancel(self, prompt_index: int) -> None:
         """End a prompt's live outputs. Its rows must be in the next logits, but are not read."""
         prompt = integer("prompt_index", prompt_index, 0, len(self._settings.prompts) - 1)
-        self._lock.run(self._engine.cancel, prompt)
+        self._lock[self._engine.cancel, prompt]
         self._cancelled.add(prompt)
 
-    def _step(self, logits: Any, allowed: Any, uniforms: Any) -> tuple[Step | None, Delivered]:
+    def _results(self) -> list[list[Completion]]:
+        return list(map(self._engine.completions, range(len(self._settings.prompts))))
+
+    def _step(self, logits: Any, allowed: Any, uniforms: Any) -> Step | None:
         steps, last, rows, width, is_kind_judged = self._delivered
         if not rows:
-            return None, self._delivered
+            return None
         scores = check_logits(logits, self._settings.kind, rows, width)
         if not steps:
             self._check_width(scores.width)
@@ -105,7 +106,8 @@ class StepwiseDecoder(Running):
             uniforms = check_uniforms(uniforms, rows if steps else rows * self._max_rows)
         step = self._engine.step(steps, scores, allowed, uniforms)
         rows = 0 if step is None else len(step.tokens)
-        return step, Delivered(steps + 1, step, rows, scores.width, is_kind_judged)
+        self._delivered = Delivered(steps + 1, step, rows, scores.width, is_kind_judged)
+        return step
 
     def _check_width(self, width: int) -> None:
         check_ids(self._settings, width)

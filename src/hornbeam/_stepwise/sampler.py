@@ -23,8 +23,8 @@ from hornbeam._vocabulary import Vocabulary
 T = TypeVar("T")
 
 # How far each sample has been read, by its place among those of all prompts. One that has been read
-# to its end has no entry. At first there is no dict, and every mark is None.
-Marks = dict[int, Any] | None
+# to its end has no entry, and the mark of one that has not been read is None.
+Marks = dict[int, Any]
 
 
 class SampleEngine(Engine, Protocol):
@@ -93,8 +93,7 @@ class Sampler(StepwiseDecoder):
             check_seeds(seed, count),
         )
         super().__init__(settings, self._make_engine(settings, options), options.n)
-        self._text_marks: Marks = None
-        self._token_marks: Marks = None
+        self._marks: dict[object, Marks] = {}  # by what reads: text or tokens
 
     def step(self, logits: Any, *, allowed: Any = None, uniforms: Any = None) -> Step | None:
         """Draw a token for each live sample. If this raises, it can be tried again.
@@ -108,35 +107,30 @@ class Sampler(StepwiseDecoder):
         Returns:
             The rows to run the model on next, or None once everything has finished.
         """
-        step, self._delivered = self._lock.run(self._step, logits, allowed, uniforms)
-        return step
+        return self._lock[self._step, logits, allowed, uniforms]
 
     def new_text(self) -> list[list[str]]:
         """Return, by prompt and sample, the text that has become final since the last call."""
         if self._settings.vocabulary is None:
             raise ValueError("new_text needs a vocabulary; pass vocabulary=")
         texts = [[""] * self._max_rows for _ in self._settings.prompts]
-        read = self._engine.text_after
-        self._text_marks = self._lock.run(self._read, read, self._text_marks, texts)
+        self._lock[self._read, self._engine.text_after, texts]
         return texts
 
     def new_tokens(self) -> list[list[list[Token]]]:
         """Return, by prompt and sample, the tokens drawn since the last call, even an `eos`."""
         samples = range(self._max_rows)
         tokens: list[list[list[Token]]] = [[[] for _ in samples] for _ in self._settings.prompts]
-        read = self._engine.tokens_after
-        self._token_marks = self._lock.run(self._read, read, self._token_marks, tokens)
+        self._lock[self._read, self._engine.tokens_after, tokens]
         return tokens
 
     @staticmethod
     def _make_engine(settings: Settings, options: SampleOptions) -> SampleEngine:
         return CompiledSamples(settings, options)
 
-    def _read(
-        self, read: Callable[[int, Any], tuple[T, Any]], marks: Marks, news: list[list[T]]
-    ) -> Marks:
-        """Fill in the news, and return the marks that hold once the caller has them."""
-        if marks is None:
+    def _read(self, read: Callable[[int, Any], tuple[T, Any]], news: list[list[T]]) -> None:
+        """Fill in the news. The marks move last of all, so that Ctrl-C loses none of it."""
+        if (marks := self._marks.get(read)) is None:
             marks = dict.fromkeys(range(len(news) * self._max_rows))
         moved = {}
         for place, mark in marks.items():
@@ -144,4 +138,4 @@ class Sampler(StepwiseDecoder):
             news[prompt][sample], mark = read(place, mark)
             if mark is not None:
                 moved[place] = mark
-        return moved
+        self._marks[read] = moved

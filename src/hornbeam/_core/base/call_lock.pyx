@@ -1,6 +1,10 @@
 """Lets one thread at a time into a decoder or a stream, and refuses the others.
 
 It makes the call itself, as Ctrl-C can land inside Python's `with` and leave a lock taken for good.
+
+The call is written `lock[function, *arguments]`. Python runs signal handlers as a function starts
+and after a call of compiled code, but not after a subscript, an assignment or a `return`. So a
+function can record under the lock what it is about to return, and nothing can then lose the result.
 """
 
 cimport cython
@@ -29,6 +33,10 @@ cdef class CallLock:
             PyThread_free_lock(self.lock)
 
     def run(self, function, *arguments):
+        return self[(function, *arguments)]
+
+    def __getitem__(self, tuple call not None):
+        function, arguments = call[0], call[1:]
         if not PyThread_acquire_lock(self.lock, NOWAIT_LOCK):
             raise RuntimeError(f"this {self.what} is in use by another thread; give each its own")
         try:
