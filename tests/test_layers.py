@@ -9,7 +9,7 @@ SOURCE = Path(__file__).parents[1] / "src/hornbeam"
 IMPORT = re.compile(r"^\s*(?:from|c?import) hornbeam\.([\w.]+)", re.MULTILINE)
 
 LAYERS = [
-    ["_stored", "_checksum", "_extras"],
+    ["_stored", "_checksum", "_frozen", "_extras"],
     ["_results", "_words"],
     ["_core"],
     ["_args"],

@@ -116,6 +116,21 @@ def test_a_setting_can_be_replaced_and_is_checked_again():
         dataclasses.replace(Penalties(bias={1: 2}), repetition=0)
 
 
+@pytest.mark.parametrize("make", MAKERS)
+def test_asdict_gives_the_arguments_of_an_option(make):
+    option = make(1)
+    settings = dataclasses.make_dataclass("Settings", ["option"])(option)
+    arguments = dataclasses.asdict(settings)["option"]
+    if isinstance(option, Choices | Vocabulary):  # these keep tables instead
+        assert arguments.keys() == vars(option).keys()
+    else:
+        assert type(option)(**arguments) == option
+
+
+def test_an_empty_bias_equals_none():
+    assert {Penalties(bias={}), Penalties()} == {Penalties()}
+
+
 def test_required_phrases_are_kept_by_alternative():
     phrases = [np.array([1, 2]), [[3], (4, 5)], iter([6]), np.array([[7], [8]])]
     assert Required(phrases).phrases == (((1, 2),), ((3,), (4, 5)), ((6,),), ((7,), (8,)))

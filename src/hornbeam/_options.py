@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,37 @@ import numpy as np
 from hornbeam._args.arrays import Floats, as_float64, as_floats
 from hornbeam._args.scalars import MAX_SETTING, brief, integer, is_single, members, number, token_id
 from hornbeam._core.stepwise.stop_strings import Matcher
+from hornbeam._frozen import FrozenDict
 
 MAX_NGRAM = 128
 MAX_STOP_BYTES = 2**18  # in all stop strings together
 
 
-@dataclass(frozen=True, init=False, repr=False)
-class Stop:
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class _Option:
+    """Its fields are its arguments. They may hold an array or a dict, which cannot be hashed."""
+
+    @cached_property
+    def _key(self) -> tuple[Any, ...]:
+        return tuple(_hashable(getattr(self, field.name)) for field in fields(self))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def _arguments(self) -> dict[str, Any]:
+        """What would make it again, in built-in types, which every later release can load."""
+        return {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
+
+    def __repr__(self) -> str:
+        arguments = (f"{name}={brief(value)}" for name, value in self._arguments().items())
+        return f"{type(self).__name__}({', '.join(arguments)})"
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class Stop(_Option):
     """When an output ends.
 
     Args:
@@ -35,8 +58,7 @@ class Stop:
     min_tokens: int
     strings: tuple[str, ...]
     budget: float | None
-    costs: Floats | None = field(compare=False)
-    _packed_costs: bytes | None = field(init=False)  # their memory, to compare and hash
+    costs: Floats | None
 
     def __init__(
         self,
@@ -52,15 +74,13 @@ class Stop:
             raise ValueError("budget and costs go together, but only one was given")
         max_tokens = integer("max_tokens", max_tokens, 1, 2**63 - 1)
         ends = [eos] if is_single(eos) else members("eos", eos)
-        packed = None if costs is None else _check_costs(costs).tobytes()
         vars(self).update(
             max_tokens=max_tokens,
             eos=tuple(token_id("eos", token) for token in ends),
             min_tokens=integer("min_tokens", min_tokens, 0, max_tokens),
             strings=check_stop_strings("strings", strings),
             budget=None if budget is None else number("budget", budget, 0, math.inf),
-            costs=None if packed is None else np.frombuffer(packed),
-            _packed_costs=packed,
+            costs=None if costs is None else _check_costs(costs),
         )
 
     @cached_property
@@ -69,14 +89,11 @@ class Stop:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Loading calls the constructor, which checks everything again.
-        return partial(Stop, **_arguments(self)), ()
-
-    def __repr__(self) -> str:
-        return _call_text(self)
+        return partial(Stop, **self._arguments()), ()
 
 
-@dataclass(frozen=True, init=False, repr=False)
-class Penalties:
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class Penalties(_Option):
     """What to take off a token's score: its log-probability in a beam, its logit in sampling.
 
     Args:
@@ -93,8 +110,7 @@ class Penalties:
     presence: float
     repetition: float
     no_repeat_ngram: int
-    bias: Mapping[int, float] | None = field(compare=False)
-    _bias_items: tuple[tuple[int, float], ...] = field(init=False)  # to compare and hash
+    bias: Mapping[int, float] | None
 
     def __init__(
         self,
@@ -110,14 +126,12 @@ class Penalties:
                 f"repetition must be at least 1, got {repetition}: it scales a score, so below 1 "
                 "it would reward repeats; to subtract an amount for each use, pass frequency"
             )
-        items = () if bias is None else _check_bias(bias)
         vars(self).update(
             frequency=number("frequency", frequency),
             presence=number("presence", presence),
             repetition=float(repetition),
             no_repeat_ngram=integer("no_repeat_ngram", no_repeat_ngram, 0, MAX_NGRAM),
-            bias=None if bias is None else MappingProxyType(dict(items)),
-            _bias_items=items,
+            bias=None if bias is None else _check_bias(bias),
         )
 
     @cached_property
@@ -135,10 +149,7 @@ class Penalties:
         return self.repetition != 1 or self.no_repeat_ngram > 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(Penalties, **_arguments(self)), ()
-
-    def __repr__(self) -> str:
-        return _call_text(self)
+        return partial(Penalties, **self._arguments()), ()
 
 
 def check_stop_strings(name: str, strings: Any) -> tuple[str, ...]:
@@ -164,30 +175,26 @@ def _check_costs(value: Any) -> Floats:
     if not (valid := costs >= 0).all():
         token = valid.argmin()
         raise ValueError(f"costs[{token}] must be at least 0, got {costs[token]}")
-    return costs
+    return np.frombuffer(costs.tobytes())  # a copy that cannot be made writable
 
 
-def _check_bias(bias: Any) -> tuple[tuple[int, float], ...]:
+def _check_bias(bias: Any) -> Mapping[int, float]:
     if not isinstance(bias, Mapping):
         raise TypeError(f"bias must map token ids to numbers, got {brief(bias)}")
     checked = {
         token_id("a token in bias", token): number(f"bias[{token}]", value, -math.inf, MAX_SETTING)
         for token, value in bias.items()
     }
-    return tuple(sorted(checked.items()))
+    return FrozenDict(sorted(checked.items()))
 
 
-def _arguments(option: Stop | Penalties) -> dict[str, Any]:
-    """What would make an option again, in built-in types, which every later release can load."""
-    return {one.name: _plain(getattr(option, one.name)) for one in fields(option) if one.init}
+def _hashable(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.tobytes()
+    return (tuple(value.items()) or None) if isinstance(value, Mapping) else value
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.tolist()
     return dict(value) if isinstance(value, Mapping) else value
-
-
-def _call_text(option: Stop | Penalties) -> str:
-    arguments = (f"{name}={brief(value)}" for name, value in _arguments(option).items())
-    return f"{type(option).__name__}({', '.join(arguments)})"

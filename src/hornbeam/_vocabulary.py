@@ -3,7 +3,6 @@
 import codecs
 from collections.abc import Iterable, Iterator, Mapping, MappingView, Sequence, Set
 from dataclasses import dataclass, field
-from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from hornbeam._args.arrays import Integers
 from hornbeam._args.scalars import MAX_VOCABULARY, brief, integer, listed
 from hornbeam._checksum import checksum, refuse_damage
+from hornbeam._frozen import FrozenDict
 from hornbeam._tokenizer import read_tokenizer
 
 
@@ -76,7 +76,7 @@ class Vocabulary:
             _bytes=text,
             _starts=np.frombuffer(starts, "<i8").astype(np.int64, copy=False),
             _packed_starts=starts,
-            _special_ids=MappingProxyType({name: tuple(sorted(ids)) for name, ids in special_ids}),
+            _special_ids=FrozenDict({name: tuple(sorted(ids)) for name, ids in special_ids}),
             _trims_start=bool(trims_start),
             _trims=bool(trims),
         )

@@ -1,9 +1,10 @@
 """The numbers that are kept of each outcome."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from hornbeam._args.scalars import brief, number
+from hornbeam._frozen import FrozenDict
 from hornbeam.report._checks import plain
 
 
@@ -25,22 +26,10 @@ BUILT_IN = (
 _TAKEN = {"case", "setting", "seed"}.union(*((each.name, each.heading) for each in BUILT_IN))
 
 
-class OwnMetrics(dict[str, float]):
-    """The caller's numbers for an outcome. It is a dict, for JSON and pandas, but a frozen one."""
-
-    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
-        raise TypeError("an outcome's metrics cannot be changed; make a new Outcome")
-
-    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return OwnMetrics, (dict(self),)
-
-
-def check_metrics(metrics: Any) -> OwnMetrics:
+def check_metrics(metrics: Any) -> FrozenDict[str, float]:
     if not isinstance(metrics, Mapping):
         raise TypeError(f"metrics must map names to numbers, got {brief(metrics)}")
-    return OwnMetrics({_check_name(name): _check_value(name, metrics[name]) for name in metrics})
+    return FrozenDict({_check_name(name): _check_value(name, metrics[name]) for name in metrics})
 
 
 def _check_name(name: Any) -> str:

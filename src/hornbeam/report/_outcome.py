@@ -7,9 +7,10 @@ from typing import Any, Literal, Self
 
 from hornbeam import Completion
 from hornbeam._args.scalars import brief, integer
+from hornbeam._frozen import FrozenDict
 from hornbeam._stored import stored
 from hornbeam.report._checks import amount, flag, index_of, iterate
-from hornbeam.report._metrics import OwnMetrics, check_metrics
+from hornbeam.report._metrics import check_metrics
 
 # Closing quotes and brackets stay with their sentence. The CJK stops need no space after them.
 _SENTENCE_END = re.compile(r"""([.!?…]["')\]\u2019\u201d]*(?=\s)|[。\uff01\uff1f]+[」』]*|\n)""")
@@ -49,7 +50,7 @@ class Outcome:
     input_tokens: float
     output_tokens: float
     calls: float
-    metrics: Mapping[str, float] = field(default_factory=OwnMetrics, hash=False)
+    metrics: Mapping[str, float] = field(default_factory=FrozenDict, hash=False)
 
     def __init__(
         self,
