@@ -192,3 +192,9 @@ def test_spans(tags, expected):
 def test_unreadable_labels_are_named(labels, error, message):
     with pytest.raises(error, match=message):
         tag_constraints(labels)
+
+
+@pytest.mark.parametrize("scheme", [None, "IO"])
+def test_types_in_brackets_are_refused_rather_than_giving_no_spans(scheme):
+    with pytest.raises(ValueError, match="no tag for a span"):
+        tag_spans([0, 1, 2], ["O", "<PER>", "<LOC>"], scheme=scheme)

@@ -70,6 +70,8 @@ def read_tags(names: list[str], scheme: str | None) -> list[Tag]:
         else _without_role(name, has_roles, scheme)
         for name, found in zip(names, matches, strict=True)
     ]
+    if {tag.role for tag in tags} - {"O"} == {SERVICE}:
+        raise ValueError("labels has no tag for a span: those in brackets count as service labels")
     if scheme is not None and (odd := _stranger(tags, scheme)):
         raise ValueError(f"the scheme {scheme} has no {odd.role}, but labels has {odd.name!r}")
     return tags
@@ -95,12 +97,9 @@ def refuse_unreadable(tags: list[Tag]) -> None:
 
 def choose_scheme(tags: list[Tag], scheme: str | None) -> Scheme:
     """The scheme given, or else the first under which every label could be used."""
-    roles = {tag.role for tag in tags} - {"O"}
-    if roles == {SERVICE}:
-        raise ValueError("labels has no tag for a span: those in brackets count as service labels")
     fitting = [scheme] if scheme else [name for name in SCHEMES if not _stranger(tags, name)]
     if not fitting:
-        letters = ", ".join(sorted(roles - {SERVICE}))
+        letters = ", ".join(sorted({tag.role for tag in tags} - {"O", SERVICE}))
         raise ValueError(f"labels mixes two schemes: none has all of {letters}")
     flaws = []
     for name in fitting:
