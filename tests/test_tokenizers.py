@@ -116,9 +116,9 @@ def test_published_tokenizers(hb, name, tmp_path):
     assert vocabulary == Vocabulary.from_tokenizer(tmp_path / "tokenizer.json")
     for special in tokenizer.all_special_tokens:
         assert vocabulary._special_ids[special] == (tokenizer.convert_tokens_to_ids(special),)
-    # Whisper takes what follows <|startofprev|> for a prompt, and OpenAI GPT has a line end.
-    odd = [tokenizer.get_vocab().get(token) for token in ("<|startofprev|>", "\n</w>")]
-    ids = [token for token in range(len(vocabulary) + 20) if token not in odd]
+    # Whisper takes what follows <|startofprev|> for a prompt.
+    odd = tokenizer.get_vocab().get("<|startofprev|>")
+    ids = [token for token in range(len(vocabulary) + 20) if token != odd]
     for tokens in [*sequences(ids), *map(tokenizer.encode, SENTENCES)]:
         assert text_of(hb, vocabulary, tokens) == own_text(tokenizer, tokens)
 
@@ -129,6 +129,15 @@ def test_whispers_timestamps_have_no_text(hb):
     tokenizer = AutoTokenizer.from_pretrained("openai/whisper-tiny")
     tokens = tokenizer.encode("<|0.00|> Hello.<|1.50|>")
     assert text_of(hb, Vocabulary.from_tokenizer(tokenizer), tokens) == " Hello."
+
+
+def test_openai_gpt_keeps_line_ends_at_both_ends_of_a_text(hb):
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained("openai-community/openai-gpt")
+    tokens = tokenizer.convert_tokens_to_ids(["\n</w>", "a</w>", "\n</w>"])
+    text = text_of(hb, Vocabulary.from_tokenizer(tokenizer), tokens)
+    assert text == own_text(tokenizer, tokens) == "\n a \n"
 
 
 def test_clip_ends_words_with_a_mark(hb, tmp_path):

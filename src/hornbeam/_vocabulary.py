@@ -29,7 +29,7 @@ class Vocabulary:
     _packed_starts: bytes  # the memory of _starts, which can be compared, hashed and stored
     _special_ids: Mapping[str, tuple[int, ...]] = field(hash=False)  # by the token's own name
     _trims_start: bool  # whether tokens of white space alone leave a text unstarted
-    _trims: bool  # whether white space at the end of a text is dropped
+    _trims: str | None  # what `rstrip` drops at the end of a text; None for all white space
 
     def __init__(self, pieces: Iterable[bytes | str]) -> None:
         if isinstance(pieces, Mapping | MappingView | Set):
@@ -57,7 +57,7 @@ class Vocabulary:
         openings: list[bytes],
         special_ids: Mapping[str, Iterable[int]],
         trims_start: bool = False,
-        trims: bool = False,
+        trims: str | None = "",
     ) -> Self:
         """From each token's bytes within a text and at its start."""
         vocabulary = cls.__new__(cls)
@@ -70,7 +70,7 @@ class Vocabulary:
         starts: bytes,
         special_ids: Iterable[tuple[str, Iterable[int]]] = (),
         trims_start: bool = False,
-        trims: bool = False,
+        trims: str | None = "",
     ) -> None:
         vars(self).update(
             _bytes=text,
@@ -78,7 +78,7 @@ class Vocabulary:
             _packed_starts=starts,
             _special_ids=FrozenDict({name: tuple(sorted(ids)) for name, ids in special_ids}),
             _trims_start=bool(trims_start),
-            _trims=bool(trims),
+            _trims=trims,
         )
 
     def __len__(self) -> int:
@@ -131,8 +131,8 @@ class Vocabulary:
     def _decode(self, spelled: bytes, final: bool) -> tuple[str, bytes]:
         """The text of some bytes, and those at their end that must wait for what follows."""
         text, used = codecs.utf_8_decode(spelled, "replace", final)
-        if self._trims:
-            whole, text = text, text.rstrip()
+        if self._trims != "":
+            whole, text = text, text.rstrip(self._trims)
             used -= 0 if final else len(whole[len(text) :].encode())
         return text, spelled[used:]
 

@@ -43,10 +43,16 @@ def read_description(source: str, text: str | bytes) -> Pieces:
 def _read(description: Any) -> Pieces:
     special = _special_tokens(description.get("added_tokens", ()))
     tokens = in_id_order(_tokens(description) | dict.fromkeys(special, b""))
-    stages, special_ids = _stages(description["decoder"]), ids_by_name(special.items())
+    if description["decoder"] is None:
+        raise UnsupportedError("no decoder")
+    decoders = _flatten(description["decoder"])
+    stages, special_ids = _stages(decoders), ids_by_name(special.items())
     within = _decode(tokens, stages, False)
-    if suffix := _end_of_word(description):
-        return trimmed([piece.replace(suffix.encode(), b" ") for piece in within], special_ids)
+    if marks := [part["suffix"] for part in decoders if part["type"] == "BPEDecoder"]:
+        within = _end_words(within, marks[0])
+        return Pieces(within, within, special_ids, trims=" ")
+    if mark := description["model"].get("end_of_word_suffix"):  # CLIP's decoder does not know it
+        return trimmed(_end_words(within, mark), special_ids)
     return Pieces(within, _decode(tokens, stages, True), special_ids)
 
 
@@ -71,12 +77,9 @@ def _tokens(description: Any) -> dict[int, bytes]:
     return {index: token.encode() for index, token in by_id.items()}
 
 
-def _end_of_word(description: Any) -> str | None:
-    """A mark such as "</w>". CLIP's decoder does not know its own, which only its model names."""
-    decoders = _flatten(description["decoder"])
-    marks = [decoder["suffix"] for decoder in decoders if decoder["type"] == "BPEDecoder"]
-    mark: str | None = marks[0] if marks else description["model"].get("end_of_word_suffix")
-    return mark
+def _end_words(pieces: list[bytes], mark: str) -> list[bytes]:
+    """Turn a mark such as "</w>" into a space."""
+    return [piece.replace(mark.encode(), b" ") for piece in pieces]
 
 
 def _decode(tokens: list[bytes], stages: list[Stage], opens: bool) -> list[bytes]:
@@ -85,11 +88,9 @@ def _decode(tokens: list[bytes], stages: list[Stage], opens: bool) -> list[bytes
     return tokens
 
 
-def _stages(decoder: Any) -> list[Stage]:
-    if decoder is None:
-        raise UnsupportedError("no decoder")
+def _stages(decoders: list[Any]) -> list[Stage]:
     stages, fused = [], False
-    for part in _flatten(decoder):
+    for part in decoders:
         if part["type"] != "Fuse":
             stages.append(_stage(part, fused))
         fused |= part["type"] in ("Fuse", "ByteLevel")

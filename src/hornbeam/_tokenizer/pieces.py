@@ -24,7 +24,7 @@ class Pieces(NamedTuple):
     openings: list[bytes]
     special_ids: dict[str, list[int]]
     trims_start: bool = False
-    trims: bool = False
+    trims: str | None = ""
 
 
 class UnsupportedError(ValueError):
@@ -39,7 +39,7 @@ def trimmed(within: list[bytes], special_ids: dict[str, list[int]]) -> Pieces:
     """For a tokenizer that strips white space from both ends of a text."""
     texts = (piece.decode(errors="surrogateescape").lstrip() for piece in within)
     openings = [text.encode(errors="surrogateescape") for text in texts]
-    return Pieces(within, openings, special_ids, trims_start=True, trims=True)
+    return Pieces(within, openings, special_ids, trims_start=True, trims=None)
 
 
 def in_id_order(by_id: dict[Any, bytes]) -> list[bytes]:

@@ -21,7 +21,7 @@ def cut(text: bytes, strings: Sequence[str]) -> tuple[bytes, str | None]:
 
 def decoded(vocabulary: Vocabulary, text: bytes, final: bool) -> str:
     found = codecs.getincrementaldecoder("utf-8")("replace").decode(text, final)
-    return found.rstrip() if vocabulary._trims else found
+    return found.rstrip(vocabulary._trims)
 
 
 def settled(vocabulary: Vocabulary, text: bytes, strings: Sequence[str]) -> str:
