@@ -168,9 +168,20 @@ def test_tokenizers_on_sentencepiece(hb, family, tmp_path):
     tokenizer = build(family, tmp_path)
     vocabulary = Vocabulary.from_tokenizer(tokenizer)
     assert vocabulary._special_ids["</s>"] == (tokenizer.eos_token_id,)
-    assert len(vocabulary) == len(getattr(tokenizer, "target_encoder", tokenizer.get_vocab()))
+    names = getattr(tokenizer, "target_encoder", tokenizer.get_vocab())
+    assert len(vocabulary) == len(names | getattr(tokenizer, "lang_token_to_id", {}))
     for tokens in sequences(range(len(vocabulary))):
         assert text_of(hb, vocabulary, tokens) == own_text(tokenizer, tokens)
+
+
+@pytest.mark.parametrize("special", [False, True])
+def test_the_language_codes_of_m2m100(hb, special, tmp_path):
+    tokenizer = build("M2M100", tmp_path)
+    if special:
+        tokenizer.add_special_tokens({"extra_special_tokens": [*tokenizer.lang_token_to_id]})
+    tokens = tokenizer.encode("the sum")
+    text = text_of(hb, Vocabulary.from_tokenizer(tokenizer), tokens)
+    assert text == own_text(tokenizer, tokens) == ("the sum" if special else "__en__ the sum")
 
 
 @pytest.mark.parametrize("family", ["ByT5", "Perceiver", "GPTSw3"])

@@ -34,7 +34,8 @@ def probe_transformers(tokenizer: Any) -> Pieces:
     if getattr(plain, "separate_vocabs", False):  # Marian, writing other tokens than it reads
         return _probe(_by_id(plain.target_encoder), decode, [])
     trial = plain.encode(_TRIAL_TEXT, add_special_tokens=False)
-    return _probe(_by_id(plain.get_vocab()) | _tekken_names(plain), decode, trial)
+    vocab = getattr(plain, "lang_token_to_id", {}) | plain.get_vocab()  # M2M100 keeps some apart
+    return _probe(_by_id(vocab) | _tekken_names(plain), decode, trial)
 
 
 def probe_tokenizers(backend: Any) -> Pieces:
