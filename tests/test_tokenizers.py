@@ -254,6 +254,28 @@ def test_byte_fallback_in_tokenizers(hb):
         assert text_of(hb, vocabulary, ids) == own_text(tokenizer, ids)
 
 
+@pytest.mark.parametrize("family", ["Llama 2", "uncased", "cased", "NFKC"])
+def test_added_tokens_are_decoded_as_normalized(hb, family, tmp_path):
+    from tokenizers import Tokenizer, decoders, models, normalizers
+
+    tokenizer = Tokenizer(models.BPE(numbered("a▁"), []))
+    tokenizer.decoder = decoders.Metaspace()
+    tokenizer.normalizer, expected = {
+        "Llama 2": (
+            normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]),
+            "a Café²",
+        ),
+        "uncased": (normalizers.BertNormalizer(), "acafe²"),
+        "cased": (normalizers.BertNormalizer(lowercase=False), "aCafé²"),
+        "NFKC": (normalizers.NFKC(), "aCafé2"),
+    }[family]
+    tokenizer.add_tokens(["Café²"])
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    assert tokenizer.decode([0, 2]) == expected
+    assert text_of(hb, Vocabulary.from_tokenizer(tokenizer), [0, 2]) == expected
+    assert text_of(hb, Vocabulary.from_tokenizer(tmp_path / "tokenizer.json"), [0, 2]) == expected
+
+
 def test_a_tokenizer_without_a_decoder_parts_tokens_with_spaces(hb):
     from tokenizers import Tokenizer, decoders, models
 

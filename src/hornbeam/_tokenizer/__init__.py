@@ -45,7 +45,7 @@ def _read_file(path: str) -> Pieces:
 
 def _read_backend(backend: Any, source: str) -> Pieces:
     try:
-        return read_description(source, backend.to_str())
+        return read_description(source, backend.to_str(), backend)
     except UnsupportedError as unknown_rule:
         try:
             return probe_tokenizers(backend)

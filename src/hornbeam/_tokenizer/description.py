@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from hornbeam._args.scalars import brief
+from hornbeam._tokenizer.normalizing import normalize
 from hornbeam._tokenizer.pieces import (
     BYTE_OF,
     Pieces,
@@ -28,11 +29,12 @@ _WORDPIECE_CLEANUP = [
 ]
 
 
-def read_description(source: str, text: str | bytes) -> Pieces:
+def read_description(source: str, text: str | bytes, backend: Any = None) -> Pieces:
+    """`backend` is the `tokenizers` object that the text describes, if there is one."""
     import json  # here, to keep `import hornbeam` quick
 
     try:
-        return _read(json.loads(text))
+        return _read(json.loads(text), backend)
     except UnsupportedError:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
@@ -40,9 +42,9 @@ def read_description(source: str, text: str | bytes) -> Pieces:
         raise ValueError(f"{source} is not a valid tokenizer.json: {cause}") from error
 
 
-def _read(description: Any) -> Pieces:
+def _read(description: Any, backend: Any) -> Pieces:
     special = _special_tokens(description.get("added_tokens", ()))
-    tokens = in_id_order(_tokens(description) | dict.fromkeys(special, b""))
+    tokens = in_id_order(_tokens(description, backend) | dict.fromkeys(special, b""))
     if description["decoder"] is None:
         raise UnsupportedError("no decoder")
     decoders = _flatten(description["decoder"])
@@ -66,14 +68,20 @@ def _special_tokens(added: Any) -> dict[int, str]:
     }
 
 
-def _tokens(description: Any) -> dict[int, bytes]:
-    """Each id's token, as the file writes it."""
+def _tokens(description: Any, backend: Any) -> dict[int, bytes]:
+    """Each id's token, as the decoder gets it."""
     vocab = description["model"]["vocab"]
     if isinstance(vocab, list):  # a unigram model lists [token, score] in id order
         by_id = {index: token for index, (token, _) in enumerate(vocab)}
     else:
         by_id = {index: token for token, index in vocab.items()}
-    by_id |= {added["id"]: added["content"] for added in description.get("added_tokens", ())}
+    for added in description.get("added_tokens", ()):
+        index, normalizer = added["id"], added.get("normalized") and description.get("normalizer")
+        by_id[index] = (
+            normalize(added["content"], normalizer)
+            if backend is None
+            else backend.id_to_token(index)
+        )
     return {index: token.encode() for index, token in by_id.items()}
 
 
