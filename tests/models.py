@@ -74,6 +74,7 @@ ENCODER_DECODERS = {
 }
 _OTHERS = {
     "rwkv": _SMALL,
+    "recurrent_gemma": _LLAMA | {"lru_width": 32, "num_hidden_layers": 3},
     "whisper": _BART
     | {"num_mel_bins": 4, "max_source_positions": 8, "begin_suppress_tokens": [2, 5]}
     | {"decoder_start_token_id": 1, "suppress_tokens": [7, 8]},

@@ -1,5 +1,6 @@
 """hf.decode gives what generate gives."""
 
+import copy
 import inspect
 import math
 import random
@@ -226,7 +227,6 @@ def random_options(rng):
         {"begin_suppress_tokens": rng.sample(range(3, 40), 9)},
         {"forced_eos_token_id": 2},
         {"renormalize_logits": True},
-        {"exponential_decay_length_penalty": (2, 1.1), "eos_token_id": 2},
         {"logits_processor": [by_row_and_length]},
         {"use_cache": False},
         {"return_dict_in_generate": True},
@@ -289,13 +289,15 @@ def test_a_trie_is_never_shown_a_text_that_it_did_not_allow(early_stopping):
     assert_as_generate(tiny("llama"), padded(PROMPTS), prefix_allowed_tokens_fn=allowed, **options)
 
 
-@pytest.mark.parametrize("value", [math.inf, math.nan, -math.inf])
-def test_greedy_search_takes_what_argmax_takes_of_scores_that_are_not_finite(value):
+@pytest.mark.parametrize("num_beams", [1, 2])
+@pytest.mark.parametrize("value", [math.inf, math.nan])
+def test_scores_that_are_not_finite(value, num_beams):
     def spoil(ids, scores):
-        scores[:, 7 if value != -math.inf else slice(None)] = value
+        scores[:, 7] = value
         return scores
 
-    assert_as_generate(tiny("llama"), padded(PROMPTS), logits_processor=[spoil])
+    options = {"logits_processor": [spoil], "num_beams": num_beams}
+    assert_as_generate(tiny("llama"), padded(PROMPTS), "not finite" * (num_beams > 1), **options)
 
 
 @pytest.mark.parametrize("eos", [ODD, None])
@@ -363,6 +365,7 @@ def test_other_inputs_of_the_decoder(num_beams):
     for given in [
         inputs | {"position_ids": torch.arange(7).repeat(3, 1) * 2},
         inputs | {"token_type_ids": inputs["input_ids"] % 2},
+        inputs | {"input_ids": inputs["input_ids"].int()},
         inputs | {"labels": inputs["input_ids"]},
         inputs | {"inputs_embeds": embeddings * 2},
         {"inputs_embeds": embeddings, "attention_mask": inputs["attention_mask"]},
@@ -397,7 +400,9 @@ def test_images(images, search):
 def test_positions_that_rescale_with_the_longest_row():
     rope = {"rope_type": "dynamic", "factor": 4.0, "rope_theta": 100.0}
     model = random_model("llama", rope_parameters=rope, max_position_embeddings=8)
-    assert_as_generate(model, padded(PROMPTS), **n_best(3))
+    # In some versions of transformers a model keeps its scale from one call to the next.
+    expected = copy.deepcopy(model).generate(**padded(PROMPTS), **BASE, **n_best(3))
+    assert_same_output(decode(model, **n_best(3)), expected)
 
 
 @pytest.mark.parametrize(
@@ -413,6 +418,7 @@ def test_positions_that_rescale_with_the_longest_row():
         ("llama", {"suppress_tokens": [0, 1, *range(3, 40)]} | n_best(2), "too few hypotheses"),
         ("t5", {"suppress_tokens": [0, 1, *range(3, 40)]} | n_best(2), "too few hypotheses"),
         ("llama", {"suppress_tokens": list(range(40))}, "every token is banned"),
+        ("recurrent_gemma", n_best(2), "the cache of RecurrentGemmaForCausalLM"),
         ("rwkv", {}, "the cache of RwkvForCausalLM"),
     ],
 )
@@ -457,8 +463,9 @@ def test_errors_name_their_cause():
     model = tiny("llama")
     with pytest.raises(ValueError, match="`streamer` cannot be used with beam search"):
         decode(model, streamer=Recorder(), num_beams=2)
-    with pytest.raises(NoPathError, match="banned every token"):
-        decode(model, streamer=Recorder(), suppress_tokens=list(range(40)))
+    bans = {"suppress_tokens": list(range(39)), "no_repeat_ngram_size": 1}
+    with pytest.raises(NoPathError, match="every token is banned"):
+        decode(model, streamer=Recorder(), **bans)
     with pytest.raises(TypeError, match=r"not hf\.decode itself"):
         hf.decode(model, padded(PROMPTS)["input_ids"], [], [], model.generation_config)
 

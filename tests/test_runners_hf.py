@@ -70,8 +70,8 @@ def test_a_padded_batch_gives_what_generate_gives_each_prompt_alone(hf, name, re
 
 @pytest.mark.parametrize("model_type", DECODERS)
 def test_decoder_only_architectures(hf, model_type):
-    if model_type == "mamba":  # its cache had another name before
-        pytest.importorskip("transformers", minversion="5.24.1")
+    if first := {"lfm2": "5.8.1", "mamba": "5.24.1"}.get(model_type):  # they had other caches
+        pytest.importorskip("transformers", minversion=first)
     model = tiny(model_type)
     expected = [theirs(model, padded([prompt]), len(prompt))[0] for prompt in PROMPTS]
     assert_same_lists(hf.generate(model, beams(PROMPTS)), expected)
@@ -190,7 +190,7 @@ def test_positions_that_rescale_with_length_are_right_or_refused(hf, model_type)
         rope = {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [3.0] * 4}
         lengths = {"max_position_embeddings": 64, "original_max_position_embeddings": 9}
     model = random_model(model_type, rope_parameters=rope | {"rope_theta": 100.0}, **lengths)
-    expected = theirs(model, padded(PROMPTS[:1]), 7, eos=[2])
+    expected = theirs(copy.deepcopy(model), padded(PROMPTS[:1]), 7, eos=[2])
     assert_same_lists(hf.generate(model, beams(PROMPTS[:1], eos=2)), expected)
     with pytest.raises(ValueError, match="past 9 tokens"):
         hf.generate(model, beams(PROMPTS, eos=2))

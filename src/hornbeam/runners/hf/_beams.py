@@ -32,7 +32,7 @@ def beam_search(call: Call, rows: Rows) -> dict[str, Any]:
         kind="logits" if rows.is_raw else "log_probs",
     )
     live, moves = np.arange(0, len(rows.ids), k), Moves()
-    while step := search.step(rows.score(live)):
+    while step := rows.step(search, live):
         parents = live[step.parents]
         live = _advance(rows, step, parents, k, eos)
         origins = zip(parents.tolist(), step.tokens.tolist(), strict=True)

@@ -66,6 +66,12 @@ class Call:
                 if not _follows(criterion, config):
                     yield f"stopping criteria with beams ({type(criterion).__name__})"
 
+    def renew_cache(self) -> None:
+        """Replace the cache that our loop has written to with an empty one."""
+        self.inputs.pop(CACHE, None)
+        size = len(self.input_ids), self.config.max_length
+        self.model._prepare_cache_for_generation(self.config, self.inputs, self.mode, *size)
+
     def hand_back(self, reason: str) -> Any:
         """Do what generate would have done without `custom_generate`."""
         model, config, loop = self.model, self.config, GENERATION_MODES_MAPPING[self.mode]

@@ -1,16 +1,15 @@
 """Stand in for the decoding loop of transformers' generate."""
 
-from dataclasses import replace
 from typing import Any
 
 import torch
 from transformers import generation
 
+from hornbeam import NoPathError
 from hornbeam.runners.hf._beams import beam_search
 from hornbeam.runners.hf._call import Call, HandBack, KeepingTokenizers, locals_of
 from hornbeam.runners.hf._rows import Rows
 from hornbeam.runners.hf._sample import sample
-from hornbeam.runners.hf._versions import CACHE
 
 
 def decode(
@@ -44,8 +43,8 @@ def decode(
         return _search(call)
     except HandBack as error:
         reason = str(error)
-    unused = {name: each for name, each in model_kwargs.items() if name != CACHE}
-    return replace(call, inputs=unused).hand_back(reason)
+    call.renew_cache()
+    return call.hand_back(reason)
 
 
 decode.__signature__ = KeepingTokenizers.from_callable(decode)  # type: ignore[attr-defined]
@@ -53,7 +52,12 @@ decode.__signature__ = KeepingTokenizers.from_callable(decode)  # type: ignore[a
 
 def _search(call: Call) -> Any:
     rows, has_beams = Rows(call), call.config.num_beams > 1
-    fields = beam_search(call, rows) if has_beams else sample(call, rows)
+    try:
+        fields = beam_search(call, rows) if has_beams else sample(call, rows)
+    except HandBack as error:
+        if "streamer" in call.extras and rows.ids is not call.input_ids:  # it cannot start again
+            raise NoPathError(f"hf.decode cannot stream on, because of {error}") from None
+        raise
     if not call.config.return_dict_in_generate:
         return fields["sequences"]
     layout = "EncoderDecoder" if call.model.config.is_encoder_decoder else "DecoderOnly"

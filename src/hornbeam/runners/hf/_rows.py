@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from hornbeam import Step
+from hornbeam.runners._loop import Decoder
 from hornbeam.runners._padded import Ints
 from hornbeam.runners.hf._call import Call, HandBack
 from hornbeam.runners.hf._model import CachedModel, can_gather, steady_length, take
@@ -23,11 +25,14 @@ _PLAIN_INPUTS = {
 
 
 class Rows:
+    """Making one runs the prompts. Then `step`, `extend` and `run` take turns."""
+
     def __init__(self, call: Call) -> None:
         config, self.ids = call.config, call.input_ids
         inputs = {name: each for name, each in call.inputs.items() if name != "labels"}
         self._all = np.arange(len(self.ids))
         self._processors, self._beams = call.processors, config.num_beams > 1
+        self._is_greedy = not (self._beams or config.do_sample)
         self._may_drop = _may_drop_rows(call.model, inputs, config.max_length)
         copies = max(config.num_beams, config.num_return_sequences) if self._may_drop else 1
         self._sources = self._all // copies  # the model's row for each of these
@@ -48,18 +53,24 @@ class Rows:
         self.shows_all = self._records or self.rules.needs_all_rows
         self.is_raw = not (self._records or self.rules.has_processors)
 
-    def score(self, rows: Ints) -> torch.Tensor:
-        """Return the processed scores of some rows: with beams log-probabilities, unless raw."""
+    def step(self, decoder: Decoder, rows: Ints) -> Step | None:
+        """Give a decoder the scores of some rows: with beams log-probabilities, unless raw."""
         shown = self._all if self.shows_all else rows
         scores = _pick(self._logits, self._sources[shown])
         if not self.is_raw:
             scores = self._process(_pick(self.ids, shown), scores)
         self.last_scores = scores
-        return (_pick(scores, rows) if self.shows_all else scores).cpu()
+        if self.shows_all and self._is_greedy:  # a processor may force a token with +inf
+            scores = scores.nan_to_num(torch.finfo(scores.dtype).max)  # as argmax ranks them
+        try:
+            return decoder.step((_pick(scores, rows) if self.shows_all else scores).cpu())
+        except ValueError as error:  # NaN or +inf, with which transformers carries on
+            raise HandBack(f"scores that are not finite ({error})") from None
 
     def extend(self, parents: Ints, tokens: Ints) -> None:
         """Give every row its parent's tokens, and one more."""
-        self.ids = torch.column_stack([_pick(self.ids, parents), self.ids.new_tensor(tokens)])
+        new = torch.tensor(tokens, device=self.ids.device)
+        self.ids = torch.column_stack([_pick(self.ids, parents), new])
         self._parents, self._tokens = parents, tokens
 
     def run(self, live: Ints, twins: Ints | None = None) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from hornbeam import NoPathError, Sampler, Stop
+from hornbeam import Sampler, Stop
 from hornbeam.runners.hf._call import Call, HandBack
 from hornbeam.runners.hf._rows import Rows
 from hornbeam.runners.hf._versions import CACHE
@@ -22,13 +22,8 @@ def sample(call: Call, rows: Rows) -> dict[str, Any]:
     expected = live = everyone  # the sampler expects the rows of its last step, stopped or not
     stopped = np.zeros(len(everyone), bool)
     while True:
-        scores = rows.score(expected)
-        if rows.shows_all and not config.do_sample:
-            scores = scores.nan_to_num(torch.finfo(scores.dtype).max)  # what argmax makes of them
-        step = sampler.step(scores)
+        step = rows.step(sampler, expected)
         if step is None or len(step.tokens) < len(live):
-            if streamer is not None:  # it cannot take back what it has been given
-                raise NoPathError("the logits processors have banned every token")
             raise HandBack("a step at which every token is banned")
         tokens = np.full(len(everyone), int(config._pad_token_tensor) if pads else 0)
         tokens[live] = step.tokens
