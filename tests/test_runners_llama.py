@@ -1,5 +1,6 @@
 """The llama.cpp runner, on GGUF files written from transformers models."""
 
+import itertools
 import re
 import runpy
 import signal
@@ -332,6 +333,24 @@ def test_an_interrupt_inside_llama_cpp_is_not_lost(llama, cpp, llm, contexts, du
             llama.generate(llm, search())
     assert signal.signal(number, before) is signal.default_int_handler
     assert len(contexts) == 1
+
+
+@pytest.mark.parametrize("moment", range(6))
+def test_an_interrupt_as_handlers_are_swapped_leaves_the_programs_own(llama, llm, moment):
+    swap, calls = signal.signal, itertools.count()
+    before = swap(signal.SIGTERM, signal.default_int_handler)
+
+    def interrupted(number, handler):
+        if next(calls) == moment:
+            signal.raise_signal(signal.SIGINT)
+        return swap(number, handler)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(signal, "signal", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            llama.generate(llm, search())
+    assert swap(signal.SIGTERM, before) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 @pytest.mark.parametrize(

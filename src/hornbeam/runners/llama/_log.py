@@ -24,10 +24,16 @@ def guarded_log() -> Iterator[None]:
     is_quiet, has_ended = _LOGGER.level == logging.ERROR, False
 
     def put_off(number: int, frame: Any) -> None:
-        if has_ended:  # another interrupt has kept the handler from being put back
+        if has_ended:  # but the handler is not back yet
             handlers[number](number, frame)
         else:
             caught.append((number, frame))
+
+    def restore() -> None:
+        if is_quiet:
+            _LOGGER.level = logging.ERROR
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
     try:
         for number in handlers:
@@ -37,9 +43,10 @@ def guarded_log() -> Iterator[None]:
         yield
     finally:
         has_ended = True
-        if is_quiet:
-            _LOGGER.level = logging.ERROR
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+        try:
+            restore()
+        except BaseException:  # an interrupt has cut it short
+            restore()
+            raise
         for number, frame in caught:
             handlers[number](number, frame)
