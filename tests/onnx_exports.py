@@ -39,7 +39,12 @@ RANDOM = {
     "t5": _TOKENS | {"d_model": 32, "d_kv": 8, "d_ff": 32, "num_layers": 2, "num_heads": 4},
     "marian": _BART | {"max_position_embeddings": 64, "forced_eos_token_id": None},
     "whisper": _BART | {"max_target_positions": 32},
+    "vision-encoder-decoder": {
+        "encoder": _DECODER | {"model_type": "vit", "intermediate_size": 32, "image_size": 32},
+        "decoder": _DECODER | {"model_type": "gpt2", "add_cross_attention": True},
+    },
 }
+_TASKS = {"whisper": "automatic-speech-recognition", "vision-encoder-decoder": "image-to-text"}
 
 
 def exported(name):
@@ -68,6 +73,8 @@ def _auto_class(config):
 
     if config.model_type == "whisper":
         return transformers.AutoModelForSpeechSeq2Seq
+    if config.model_type == "vision-encoder-decoder":
+        return transformers.AutoModelForImageTextToText
     if config.is_encoder_decoder:
         return transformers.AutoModelForSeq2SeqLM
     return transformers.AutoModelForCausalLM
@@ -86,7 +93,7 @@ def _export(name):
     source = PRETRAINED.get(name, str(draft))
     config = AutoConfig.from_pretrained(source)
     task = "text2text-generation" if config.is_encoder_decoder else "text-generation"
-    task = "automatic-speech-recognition" if config.model_type == "whisper" else task
+    task = _TASKS.get(config.model_type, task)
     main_export(source, draft, f"{task}-with-past", do_validation=False)
     if name in PRETRAINED:  # the halves of the merged decoder are large
         for half in "decoder_model.onnx", "decoder_with_past_model.onnx":

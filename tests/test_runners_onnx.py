@@ -138,12 +138,13 @@ def built(tmp_path_factory):
     from transformers import PreTrainedTokenizerFast
 
     @cache
-    def build(name, *extras):
+    def build(name, *extras, precision="fp32", **changes):
         folder = tmp_path_factory.mktemp(name)
-        model = random_model(name, hidden_size=192, head_dim=48, max_position_embeddings=32)
+        changes |= {"hidden_size": 192, "head_dim": 48, "max_position_embeddings": 32}
+        model = random_model(name, **changes)
         model.save_pretrained(folder)
         PreTrainedTokenizerFast(tokenizer_object=Tokenizer(models.BPE())).save_pretrained(folder)
-        arguments = None, str(folder), str(folder / "out"), "fp32", "cpu", str(folder / "cache")
+        arguments = None, str(folder), str(folder / "out"), precision, "cpu", str(folder / "cache")
         options = builder.parse_extra_options(*arguments, ["hf_token=false", *extras])
         builder.create_model(*arguments, **options)
         return model, folder / "out/model.onnx"
@@ -161,7 +162,14 @@ def test_group_query_attention_is_never_padded(built, build, capfd):
     assert capfd.readouterr().err == ""  # from the head sizes that were tried
 
 
-def test_nor_is_it_when_it_takes_positions(built, monkeypatch):
+def test_a_sliding_window_gets_a_cache_of_its_size(built):
+    build = partial(built, "gemma2", initializer_range=0.05)  # or it only repeats its last token
+    windowed, growing = Spy(build()[1]), Spy(build("windowed_kv_cache=false")[1])
+    assert_same_lists(generate(windowed, search(PROMPTS)), generate(growing, search(PROMPTS)))
+    assert {feed[PAST].shape[2] for feed in windowed.feeds} == {4}
+
+
+def test_group_query_attention_is_not_padded_when_it_takes_positions(built, monkeypatch):
     from onnxruntime_genai.models.builder import LlamaModel
 
     monkeypatch.setattr(
@@ -246,11 +254,13 @@ def test_masks_follow_their_rows_when_prompts_run_apart():
 
 
 def inputs_for(name, count):
+    if name == "vision-encoder-decoder":
+        return {"pixel_values": np.random.default_rng(0).standard_normal((count, 3, 32, 32), "f")}
     return clips(count) if name == "whisper" else texts(*[9, 50, 2, 48, 5][:count])
 
 
 @pytest.mark.parametrize("prompts", [[[1]], [[1]] * 5, PROMPTS], ids=["one", "alike", "mixed"])
-@pytest.mark.parametrize("name", ["t5", "marian", "whisper"])
+@pytest.mark.parametrize("name", ["t5", "marian", "whisper", "vision-encoder-decoder"])
 def test_encoder_decoders_give_the_lists_of_generate(name, prompts):
     (session, encoder), inputs = encoder_decoder(name), inputs_for(name, len(prompts))
     found = generate(session, search(prompts), encoder=encoder, encoder_inputs=inputs)
@@ -361,6 +371,22 @@ def test_a_prompt_past_the_vocabulary_is_named(limited):
         run(greedy([[1, 40, 3]]))
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")  # the quantiser divides the padding token by 0
+def test_a_token_past_a_4_bit_embedding_is_named(built):
+    session = Spy(built("llama", "op_types_to_quantize=MatMul/Gather", precision="int4")[1])
+    assert len(generate(session, greedy([[1, 39]]))[0][0].tokens) == 3
+    with pytest.raises(ValueError, match="token 40 in prompts is past the model's vocabulary"):
+        generate(session, greedy([[1, 39], [40, 3]]))
+
+
+def test_a_graph_may_read_a_token_that_it_cannot_write():
+    lookup = "table = Constant<value = float[4] {0, 0, 0, 0}>()  read = Gather(table, input_ids)"
+    lookup += "  zero = ReduceSum(read)  plain = Where(use_cache_branch, later, first)"
+    lookup += "  logits = Add(plain, zero)"
+    session = toy(**{"logits = Where(use_cache_branch, later, first)": lookup})
+    assert generate(session, greedy([[3]]))[0][0].tokens == [0, 1, 1]
+
+
 def test_an_overrun_context_is_named_and_loses_no_output(limited):
     run, context = limited
     message = (
@@ -469,7 +495,7 @@ def test_a_merged_graph_is_fed_in_its_own_types():
         ({"present": "out"}, [[1]], ValueError, "present.N.key.*found .* outputs logits, out.0"),
         ({"past_key_values": "kv"}, [[1]], ValueError, "found inputs .* kv.0.key"),
         ({"rows, 2": "rows, heads"}, [[1]], ValueError, f"{PAST} must have shape"),
-        ({"past, 4": "past, size", "[1, n]": "[2, n]"}, [[1]], ValueError, "head size .* open"),
+        ({"past, 4": "past, size", "[1, n]": "[2, n]"}, [[1]], ValueError, "open.*\n.* said"),
         (EXHAUSTING, [[1]], MemoryError, "alloc"),
         ({"float16": "bfloat16"}, [[1]], TypeError, "bfloat16"),
         ({}, [[1], [2]], ValueError, r"takes input_ids of shape \[1, 'n'\], not \(2, 1\)"),

@@ -17,11 +17,14 @@ _DECODER_ONLY = {"input_ids", "attention_mask"}
 _MERGED = {"input_ids", "encoder_hidden_states", "use_cache_branch"}
 _OPTIONAL = {"position_ids", "cache_position", "use_cache_branch", "num_logits_to_keep"}
 _HEAD_SIZES = range(8, 513, 8)  # GroupQueryAttention takes only multiples of 8
+_WINDOWED = "past_sliding_length"  # onnxruntime-genai's name for the length of a fixed-size cache
+_WINDOW = re.compile(r"at least local_window_size \((\d+)\)")
 
 
 @dataclass(slots=True)
 class _Traits:
     head_size: int = 0  # where the graph leaves it open; a merged decoder's first run needs none
+    window: int = 0  # the length of a sliding window's cache
     honours_padding: bool | None = None  # None until tried
     broadcasts: bool | None = None
 
@@ -37,18 +40,20 @@ class DecoderGraph(Graph):
         super().__init__(session)
         self._past = [name for name in self.shapes if _PAST.fullmatch(name)]
         self._own_past = [name for name in self._past if ".encoder." not in name]
-        self.has_encoder = self._own_past != self._past
+        self.has_encoder = "encoder_hidden_states" in self.shapes or self._own_past != self._past
         self._check_names()
         self._check_shapes()
         self._traits = _TRAITS.setdefault(session, _Traits())
         is_open = not all(isinstance(self.shapes[name][3], int) for name in self._past)
         if is_open and not self.has_encoder and not self._traits.head_size:
-            self._traits.head_size = self._try_head_sizes()
+            self._try_cache_sizes()
 
     def first(self, tokens: Array, mask: Array, encoded: Arrays) -> tuple[Array, Arrays, Arrays]:
         """Run prompts: their logits, cache, and `encoded` with the encoder's keys and values."""
         empty = self._empty_cache(len(tokens), self._traits.head_size)
         logits, cache = self._step(tokens, mask, encoded | empty, self._past)
+        if tokens.max() >= logits.shape[1] and self._takes_any_token(tokens, mask, encoded | empty):
+            raise ValueError(self.past_vocabulary(tokens.max()))
         own = {name: cache.pop(name) for name in self._own_past}
         return logits, own, encoded | cache
 
@@ -97,19 +102,34 @@ class DecoderGraph(Graph):
         """`head_size` stands in where the graph leaves that open."""
         cache = {}
         for name in self._past:
-            _, heads, _, size = self.shapes[name]
-            cache[name] = np.empty((rows, heads, 0, size if isinstance(size, int) else head_size))
+            _, heads, past, size = self.shapes[name]
+            length = self._traits.window if past == _WINDOWED else 0
+            shape = rows, heads, length, size if isinstance(size, int) else head_size
+            cache[name] = np.zeros(shape, self.types[name])
         return cache
 
-    def _try_head_sizes(self) -> int:
-        """onnxruntime-genai leaves the size open, but its graphs refuse a wrong one at once."""
+    def _takes_any_token(self, tokens: Array, mask: Array, state: Arrays) -> bool:
+        """A 4-bit embedding does not check them. Another graph may read more than it can write."""
+        absurd = np.full_like(tokens, np.iinfo(np.int32).max)
+        return bool(self.attempt(["logits"], self._inputs(absurd, mask) | state))
+
+    def _try_cache_sizes(self) -> None:
+        """onnxruntime-genai leaves them open, but its graphs refuse wrong ones at once.
+
+        The refusal of a cache that is shorter than a sliding window names that window.
+        """
         inputs = self._inputs(np.zeros((1, 1), np.int64), np.ones((1, 1), np.int64))
         for size in _HEAD_SIZES:
-            if self.attempt(["logits"], inputs | self._empty_cache(1, size)):
-                return size
+            while said := self.objection(["logits"], inputs | self._empty_cache(1, size)):
+                if not (found := _WINDOW.search(said)) or int(found[1]) <= self._traits.window:
+                    break
+                self._traits.window = int(found[1])
+            else:
+                self._traits.head_size = size
+                return
         raise ValueError(
             "the graph leaves the head size of its cache open, and fails with every multiple of "
-            f"8 up to {_HEAD_SIZES[-1]}; export it with a fixed one"
+            f"8 up to {_HEAD_SIZES[-1]}; export it with a fixed one\nONNX Runtime said: {said}"
         )
 
     def _try_padding(self) -> bool:

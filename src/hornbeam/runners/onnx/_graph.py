@@ -64,6 +64,20 @@ class Graph:
         except _FAILURES:
             return None
 
+    def objection(self, outputs: list[str], offered: Arrays) -> str:
+        """What ONNX Runtime says of an attempt that fails; empty if it succeeds."""
+        try:
+            self.session.run(outputs, self._feed(offered), _QUIET)
+        except _FAILURES as error:
+            return str(error)
+        return ""
+
+    def past_vocabulary(self, token: int) -> str:
+        return (
+            f"token {token} in {self.tokens_argument} is past the model's vocabulary; "
+            "use the tokenizer that belongs to the model"
+        )
+
     def unexpected_names(self, expected: str) -> ValueError:
         inputs, outputs = ", ".join(self.shapes), ", ".join(self.output_shapes)
         return ValueError(
@@ -83,10 +97,7 @@ class Graph:
             return f"{self.argument} failed on {self.tokens_argument}"
         tokens = feed["input_ids"]
         if self.attempt(outputs, feed | {"input_ids": np.zeros_like(tokens)}):
-            return (
-                f"token {tokens.max()} in {self.tokens_argument} is past the model's vocabulary; "
-                "use the tokenizer that belongs to the model"
-            )
+            return self.past_vocabulary(tokens.max())
         return (
             f"{self.argument} failed on a sequence of {length} tokens; "
             f"if that is past the model's context, {self.shorten}"
