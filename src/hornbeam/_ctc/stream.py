@@ -90,9 +90,9 @@ class CtcStream(Running):
             if frames.shape in ((0,), (0, 0)):
                 return [], self._progress
             setup = self._admit(frames, setup)
-        words = []
-        if runs := setup.search.push(self._scores(frames), pushes):
-            self._words[count:] = words = _words(runs, setup.rules)
+        runs = setup.search.push(self._scores(frames), pushes)
+        words = _words(runs, setup.rules) if runs else []
+        self._words[count:] = words
         return words, (setup, pushes + 1, count + len(words))
 
     def _admit(self, frames: Array, setup: _Setup) -> _Setup:

@@ -33,9 +33,9 @@ cdef class CtcBeam(Worker):
 
     # For one frame.
     cdef Endings* stayed  # of each prefix, if it gains no token
-    cdef Py_ssize_t places  # of the next two, which are hash tables; 0 until they are needed
+    cdef Py_ssize_t places  # of the hash table `by_text`; 0 until it is needed
     cdef int32_t* by_text
-    cdef int32_t* heirs  # the first of a list for each last token
+    cdef int32_t* heirs  # a smaller one, of the first heir in a list for each last token
     cdef Heap ranking, offers  # each token offers a run that is nearly in order, to be merged
     cdef double best  # of the candidates so far, without their hopes
     cdef double floor  # no candidate below it matters

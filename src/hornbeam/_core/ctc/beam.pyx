@@ -30,7 +30,7 @@ from hornbeam._core.search.heap cimport beats, merge, offer, sort
 
 cdef enum:
     SHORT_RUN = 128  # a run this many times shorter than the ranking waits for more to merge
-    PLACES_EACH = 4  # in a hash table, for each prefix; at least, and less than twice that
+    PLACES_EACH = 8  # in a hash table, for each prefix; at least, and less than twice that
 
 
 @cython.final
@@ -48,7 +48,7 @@ cdef class CtcBeam(Worker):
         self.reserve(&self.prefixes, 2 * room * sizeof(Prefix))
         self.reserve(&self.states, (2 * room + 1) * state_size)
         self.reserve(&self.stayed, room * sizeof(Endings))
-        self.reserve(&self.by_text, 4 * PLACES_EACH * room * sizeof(int32_t))
+        self.reserve(&self.by_text, 3 * PLACES_EACH * room * sizeof(int32_t))
         self.reserve(&self.candidates, 2 * room * sizeof(Candidate))
         self.beam = Beam(self.prefixes, self.states, 0, 0)
         self.spare = Beam(self.prefixes + room, self.states + room * state_size, 0, 0)
@@ -144,16 +144,24 @@ cdef inline int step(CtcBeam self) except -1 nogil:
     self.alignments.make_room(2 * self.beam.size + self.k + SPARED)
     if not self.frame.next():
         pass_blank(self)
-        return 0
+    elif self.scorer is None:  # with constants, each case is compiled for itself
+        expand(self, False)
+        advance(self, False)
+    else:
+        expand(self, True)
+        advance(self, True)
+        merge_prefixes(self, self.drops_beaten)
+    return 0
+
+
+cdef inline int expand(CtcBeam self, bint is_scored) except -1 nogil:
+    """Rank the candidates for the beam after this frame."""
     self.ranking.size, self.best, self.floor = 0, -INFINITY, -DBL_MAX
     self.surest.score = self.finisher.score = -INFINITY
-    offer_stays(self)
-    while offer_extensions(self) and self.frame.next():
+    offer_stays(self, is_scored)
+    while offer_extensions(self, is_scored) and self.frame.next():
         self.spend(50 + 20 * self.beam.size)
     end_run(self)
-    advance(self)
-    if self.scorer is not None:
-        merge_prefixes(self, self.drops_beaten)
     return 0
 
 
@@ -189,55 +197,57 @@ cdef inline Mass through_token(
     return mass
 
 
-cdef void offer_stays(CtcBeam self) noexcept nogil:
+cdef inline void offer_stays(CtcBeam self, bint is_scored) noexcept nogil:
     """A prefix stays through a blank or its last token, and gains what its parent passes on."""
-    cdef bint is_scored = self.scorer is not None, has_blank = self.frame.of_blank > -INFINITY
+    cdef bint has_blank = self.frame.of_blank > -INFINITY
     cdef Candidate next = Candidate(0, INFINITY, 0, 0, 0, NONE)  # staying wins a tie
+    cdef Prefix* prefix = self.beam.prefixes
+    cdef Endings* stay = self.stayed
     cdef double of_last
+    cdef Mass gained
     cdef int32_t rank
-    cdef Prefix* prefix
-    cdef Endings* stay
     self.places = 0
     for rank in range(<int32_t>self.beam.size):
-        prefix, stay = &self.beam.prefixes[rank], &self.stayed[rank]
         prefix.passed = NONE
         of_last = -INFINITY if prefix.last == NONE else self.frame.of_token(prefix.last)
-        if not has_blank and of_last == -INFINITY:
-            continue
-        stay.in_blank = through_blank(self, &prefix.mass) if has_blank else no_mass()
-        if of_last == -INFINITY:
-            stay.in_token, stay.total = no_mass(), stay.in_blank
-        else:
-            stay.in_token = scaled(&prefix.mass.in_token, of_last)
-            inherit(self, rank, of_last)
-            sum_up(stay, is_scored)
-        next.parent, next.total = rank, stay.total.log_prob
-        next.score = next.total + prefix.outlook
-        consider(self, next, prefix.state)
+        if has_blank or of_last > -INFINITY:
+            stay.in_blank = through_blank(self, &prefix.mass) if has_blank else no_mass()
+            if of_last == -INFINITY:
+                stay.in_token, stay.total = no_mass(), stay.in_blank
+            else:
+                stay.in_token = scaled(&prefix.mass.in_token, of_last)
+                if link_to_parent(self, prefix, rank):
+                    gained = through_token(self, prefix.parent, prefix.last, of_last)
+                    add(&stay.in_token, &gained, is_scored)
+                sum_up(stay, is_scored)
+            next.parent, next.total = rank, stay.total.log_prob
+            next.score = next.total + prefix.outlook if is_scored else next.total
+            consider(self, next, prefix.state, is_scored)
+        prefix, stay = prefix + 1, stay + 1
     end_run(self)
 
 
-cdef inline void inherit(CtcBeam self, int32_t rank, double of_last) noexcept nogil:
+cdef inline bint link_to_parent(CtcBeam self, Prefix* heir, int32_t rank) noexcept nogil:
+    """Return False if the parent is not in the beam."""
     cdef Prefix* prefixes = self.beam.prefixes
-    cdef Prefix* heir = &prefixes[rank]
     cdef Py_ssize_t other
     if not self.places:
         clear_tables(self)
         for other in range(self.beam.size - 1, -1, -1):
             place_for(self, &prefixes[other].own)[0] = <int32_t>other
-    heir.parent = place_for(self, &heir.of_parent)[0]
-    if heir.parent == NONE:
-        return
-    cdef Mass gained = through_token(self, &prefixes[heir.parent], heir.last, of_last)
-    add(&self.stayed[rank].in_token, &gained, self.scorer is not None)
-    heir.next_heir, first_heir(self, heir.last)[0] = first_heir(self, heir.last)[0], rank
+    other = place_for(self, &heir.of_parent)[0]
+    if other == NONE:
+        return False
+    heir.parent, heir.next_heir = &prefixes[other], first_heir(self, heir.last)[0]
+    first_heir(self, heir.last)[0] = rank
+    return True
 
 
 cdef inline void clear_tables(CtcBeam self) noexcept nogil:
     cdef Py_ssize_t places = PLACES_EACH
     while places < PLACES_EACH * self.beam.size:
         places *= 2
-    memset(self.by_text, NONE, 2 * places * sizeof(int32_t))
+    memset(self.by_text, NONE, (places + places // PLACES_EACH) * sizeof(int32_t))
     self.places, self.heirs = places, self.by_text + places
 
 
@@ -250,41 +260,44 @@ cdef inline int32_t* place_for(CtcBeam self, const Fingerprint* wanted) noexcept
 
 
 cdef inline int32_t* first_heir(CtcBeam self, int32_t token) noexcept nogil:
-    return &self.heirs[token & (self.places - 1)]
+    return &self.heirs[token & (<size_t>self.places // PLACES_EACH - 1)]
 
 
-cdef bint offer_extensions(CtcBeam self) noexcept nogil:
+cdef inline bint offer_extensions(CtcBeam self, bint is_scored) noexcept nogil:
     """Extend prefixes by the frame's token at hand. Return False if no later token could matter."""
     cdef Emission emission = self.frame.at_hand
     cdef Prefix* prefixes = self.beam.prefixes
     cdef int32_t rank, token = emission.token
     cdef Candidate next = Candidate(0, emission.value, 0, emission.log_prob, 0, token)
     cdef double rise = 0, most_rise = 0
-    cdef Prefix* prefix
-    if self.scorer is not None:
+    cdef Prefix* prefix = prefixes
+    cdef bint may_be_stuck = is_scored and self.scorer.forbids
+    if is_scored:
         rise, most_rise = self.scorer.rise(token), self.scorer.most_rise
     next.score = score_of(prefixes) + emission.log_prob + most_rise
-    if not could_enter(self, &next) and not could_lead_out(self, &next):
+    if not could_enter(self, &next) and not (may_be_stuck and is_within_margin(self, &next)):
         return False
     rank = first_heir(self, token)[0] if self.places else NONE
     while rank != NONE:
         if prefixes[rank].last == token:
-            prefixes[prefixes[rank].parent].passed = token
+            prefixes[rank].parent.passed = token
         rank = prefixes[rank].next_heir
 
     for rank in range(<int32_t>self.beam.size):
-        prefix = &prefixes[rank]
-        next.parent, next.score = rank, score_of(prefix) + emission.log_prob + rise
-        if not could_enter(self, &next) and (rank or not could_lead_out(self, &next)):
-            break
+        next.parent, next.score = rank, prefix.mass.total.log_prob + emission.log_prob
+        if is_scored:
+            next.score += prefix.outlook + rise
+        if not could_enter(self, &next):
+            # A full beam must not hide the way out of a word that the best prefix is stuck in.
+            if not (may_be_stuck and rank == 0 and is_within_margin(self, &next)):
+                break
         if prefix.passed != token:
             next.score = next.total = extendable(prefix, token).log_prob + emission.log_prob
-            if self.scorer is not None:
-                if next.total == -INFINITY:
-                    continue
+            if is_scored:
                 self.scorer.extend(prefix.state, token, self.trial)
                 next.score += self.trial.outlook
-            consider(self, next, self.trial)
+            consider(self, next, self.trial, is_scored)
+        prefix += 1
     if self.offers.size * SHORT_RUN > self.ranking.size:
         end_run(self)
     return True
@@ -296,14 +309,15 @@ cdef inline bint could_enter(CtcBeam self, const Candidate* candidate) noexcept 
     return self.ranking.size < self.k or beats(candidate, &self.ranking.items[self.k - 1])
 
 
-cdef inline bint could_lead_out(CtcBeam self, const Candidate* candidate) noexcept nogil:
-    """The best prefix may be stuck in a word, and a full beam must not hide the way to end it."""
-    return self.frame.spares_blank and candidate.score >= self.best - self.prune
+cdef inline bint is_within_margin(CtcBeam self, const Candidate* candidate) noexcept nogil:
+    return candidate.score >= self.best - self.prune
 
 
-cdef inline void consider(CtcBeam self, Candidate candidate, const State* state) noexcept nogil:
+cdef inline void consider(
+    CtcBeam self, Candidate candidate, const State* state, bint is_scored
+) noexcept nogil:
     cdef double sure = candidate.score
-    if self.scorer is not None:
+    if is_scored:
         sure = candidate.total + state.sure
         if self.scorer.forbids and state.can_end and candidate.score > self.finisher.score:
             self.finisher = candidate
@@ -333,18 +347,19 @@ cdef inline void end_run(CtcBeam self) noexcept nogil:
         self.floor = max(self.floor, min(self.best, self.ranking.items[self.k - 1].score))
 
 
-cdef void advance(CtcBeam self) noexcept nogil:
+cdef inline void advance(CtcBeam self, bint is_scored) noexcept nogil:
     """Make the ranked candidates the beam."""
     cdef Candidate* picks = self.ranking.items
     cdef Py_ssize_t rank, size = self.ranking.size
     cdef const Prefix* before
-    cdef Prefix* prefix
+    cdef const Prefix* prefixes = self.beam.prefixes
+    cdef Prefix* prefix = self.spare.prefixes
     while size and picks[size - 1].score < self.floor:
         size -= 1
-    if self.scorer is not None and size:
+    if is_scored and size:
         size = spare(self, picks, size)
     for rank in range(size):
-        prefix, before = &self.spare.prefixes[rank], &self.beam.prefixes[picks[rank].parent]
+        before = &prefixes[picks[rank].parent]
         if picks[rank].token == NONE:
             prefix.own, prefix.of_parent, prefix.last = before.own, before.of_parent, before.last
             prefix.mass = self.stayed[picks[rank].parent]
@@ -354,7 +369,8 @@ cdef void advance(CtcBeam self) noexcept nogil:
             prefix.mass.total = through_token(self, before, prefix.last, picks[rank].log_prob)
             prefix.mass.in_blank, prefix.mass.in_token = no_mass(), prefix.mass.total
         prefix.outlook = 0
-    if self.scorer is not None:
+        prefix += 1
+    if is_scored:
         advance_states(self, picks, size)
     self.spare.size, self.spare.frames = size, self.beam.frames
     self.beam, self.spare = self.spare, self.beam
@@ -392,7 +408,7 @@ cdef void advance_states(CtcBeam self, const Candidate* picks, Py_ssize_t size) 
 cdef inline void merge_prefixes(CtcBeam self, bint drops_beaten) noexcept nogil:
     clear_tables(self)
     self.beam.size = recombine(
-        self.beam.prefixes, self.beam.size, self.by_text, 2 * self.places, drops_beaten
+        self.beam.prefixes, self.beam.size, self.by_text, self.places, drops_beaten
     )
 
 

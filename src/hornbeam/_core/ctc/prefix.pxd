@@ -36,8 +36,9 @@ cdef struct Prefix:
     State* state
     int32_t last
     # For one frame, in which a parent may pass mass on to heirs that are in the beam already.
-    int32_t parent, next_heir
     int32_t passed  # the token at hand, if it has done so for that
+    int32_t next_heir
+    Prefix* parent
 
 
 cdef inline Fingerprint followed_by(Fingerprint before, uint64_t symbol) noexcept nogil:
@@ -66,7 +67,9 @@ cdef inline void add(Mass* mass, const Mass* more, bint with_shares) noexcept no
         mass[0] = more[0]
         return
     cdef double high = max(mass.log_prob, more.log_prob), low = min(mass.log_prob, more.log_prob)
-    cdef double best = mass.log_prob + mass.share, other = more.log_prob + more.share
+    cdef double best = mass.log_prob, other = more.log_prob
+    if with_shares:
+        best, other = best + mass.share, other + more.share
     mass.run = more.run if other > best else mass.run
     mass.log_prob = high + log1p(exp(low - high))
     if with_shares:

@@ -21,6 +21,7 @@ cdef class Spellings(Owner):
     cdef inline bint starts_with_gap(self, int32_t token) noexcept nogil:
         return self.of_tokens[token].size and self.of_tokens[token].text[0] == GAP
 
-    cdef inline bint ends_with_gap(self, int32_t token) noexcept nogil:
+    cdef inline bint ends_word(self, int32_t token) noexcept nogil:
+        """Whether it has letters and then a gap."""
         cdef Spelling spelling = self.of_tokens[token]
-        return spelling.size and spelling.text[spelling.size - 1] == GAP
+        return spelling.size > 1 and spelling.text[spelling.size - 1] == GAP

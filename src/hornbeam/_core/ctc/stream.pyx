@@ -113,7 +113,7 @@ cdef class BeamStream(Owner):
         while run != START and runs[run].frame > examined and runs[run].parent != START:
             if self.spellings.starts_with_gap(runs[run].token):
                 return run
-            if self.spellings.ends_with_gap(runs[runs[run].parent].token):
+            if self.spellings.ends_word(runs[runs[run].parent].token):
                 return run
             run = runs[run].parent
         return START
