@@ -4,7 +4,6 @@ These are quick as they stand. For a long run, pass --hypothesis-profile=long.
 """
 
 import ctypes
-from collections import deque
 
 import numpy as np
 import pytest
@@ -176,6 +175,9 @@ class Tensor(ctypes.Structure):
     )
 
 
+EXPORTED = []  # NumPy reads a tensor's deleter whenever its array is collected
+
+
 class Producer:
     """An exporter from before DLPack 1.0."""
 
@@ -183,11 +185,9 @@ class Producer:
         ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
     )(("PyCapsule_New", ctypes.pythonapi))
 
-    exported = deque()  # NumPy reads a tensor's deleter whenever its array is collected
-
     def __init__(self, tensor, name):
         self.tensor, self.name = tensor, name
-        self.exported.append(tensor)
+        EXPORTED.append(tensor)
 
     def __dlpack__(self, stream=None):
         return self.name and self.new_capsule(ctypes.addressof(self.tensor), self.name, None)

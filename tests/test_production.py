@@ -21,10 +21,11 @@ import hornbeam as hb
 
 ROWS = np.random.default_rng(0).normal(0, 3, (600, 300)).astype(np.float32)
 FOREVER = hb.Stop(10**9, eos=())
+FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
 glibc = pytest.mark.skipif(
-    platform.libc_ver()[0] != "glibc" or "ASAN_OPTIONS" in os.environ,
+    platform.libc_ver()[0] != "glibc" or "ASAN_OPTIONS" in os.environ or FREE_THREADED,
     reason="needs the allocator of glibc",
 )
 
@@ -201,7 +202,7 @@ def test_of_several_bad_rows_the_first_is_reported_by_any_number_of_threads():
         rows[bad, 5] = 1
 
 
-@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="has a GIL")
+@pytest.mark.skipif(not FREE_THREADED, reason="has a GIL")
 def test_no_module_brings_the_gil_back():
     code = """
         import importlib, pkgutil, sys
