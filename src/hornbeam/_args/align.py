@@ -35,7 +35,8 @@ class Targets:
         tokens = self.items[item]
         if width:  # an empty list of frames has none
             as_integers(name, tokens, width - 1)
-            for at in np.flatnonzero(tokens == self.blank % width)[:1]:
+            if (is_blank := tokens == self.blank % width).any():
+                at = is_blank.argmax()
                 raise ValueError(
                     f"{name}[{at}] is {tokens[at]}, the blank; pass the text's tokens alone, "
                     "without blanks or padding"

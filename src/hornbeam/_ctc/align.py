@@ -47,7 +47,7 @@ def ctc_align(
     kind: Kind | None = None,
     lengths: Any = None,
     workers: int = 1,
-) -> Any:
+) -> Transcript | list[Transcript]:
     """Return the likeliest single alignment that spells `tokens`.
 
     Among equally likely alignments, the one whose tokens come earliest wins.

@@ -1,15 +1,45 @@
 """Forced alignment over the whole table of frames by states."""
 
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from hornbeam._args.align import Targets, check_alignment
-from hornbeam._args.scores import Kind
+from hornbeam._args.scores import Batch, Kind, Matrix
 from hornbeam._results import Transcript
 from hornbeam.reference._rows import each_item, log_probs, read
 
 
+@overload
+def ctc_align(
+    logits: Matrix,
+    tokens: Any,
+    *,
+    blank: int,
+    kind: Kind | None = ...,
+    lengths: None = ...,
+    workers: int = ...,
+) -> Transcript: ...
+@overload
+def ctc_align(
+    logits: Batch,
+    tokens: Any,
+    *,
+    blank: int,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    workers: int = ...,
+) -> list[Transcript]: ...
+@overload
+def ctc_align(
+    logits: object,
+    tokens: Any,
+    *,
+    blank: int,
+    kind: Kind | None = ...,
+    lengths: Any = ...,
+    workers: int = ...,
+) -> Any: ...
 def ctc_align(
     logits: Any,
     tokens: Any,
@@ -18,7 +48,7 @@ def ctc_align(
     kind: Kind | None = None,
     lengths: Any = None,
     workers: int = 1,
-) -> Any:
+) -> Transcript | list[Transcript]:
     """The twin of `hornbeam.ctc_align`."""
     targets = check_alignment(logits, tokens, blank, kind, lengths)
     return each_item(targets.scores, workers, lambda item: _align(targets, item))
