@@ -59,11 +59,8 @@ def check_filters(
     given = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "min_p": min_p}
     if all(map(is_single, given.values())):
         return [_filters(**given)]
-    each = {name: _each(name, value, count, unit) for name, value in given.items()}
-    return [
-        _filters(**{name: values[index] for name, values in each.items()}, at=f"[{index}]")
-        for index in range(count)
-    ]
+    columns = [_each(name, value, count, unit) for name, value in given.items()]
+    return list(map(_filters, *columns, (f"[{index}]" for index in range(count))))
 
 
 def _each(name: str, value: Any, count: int, unit: str) -> list[Any]:
