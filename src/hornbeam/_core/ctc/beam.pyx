@@ -139,17 +139,16 @@ cdef inline double score_of(const Prefix* prefix) noexcept nogil:
 
 
 cdef inline int step(CtcBeam self) except -1 nogil:
+    cdef bint is_scored = self.scorer is not None
     if self.alignments.size > self.alignments.crowded:
         collect_alignments(self)
     self.alignments.make_room(2 * self.beam.size + self.k + SPARED)
     if not self.frame.next():
         pass_blank(self)
-    elif self.scorer is None:  # with constants, each case is compiled for itself
-        expand(self, False)
-        advance(self, False)
-    else:
-        expand(self, True)
-        advance(self, True)
+        return 0
+    expand(self, is_scored)
+    advance(self, is_scored)
+    if is_scored:
         merge_prefixes(self, self.drops_beaten)
     return 0
 
@@ -271,7 +270,7 @@ cdef inline bint offer_extensions(CtcBeam self, bint is_scored) noexcept nogil:
     cdef Candidate next = Candidate(0, emission.value, 0, emission.log_prob, 0, token)
     cdef double rise = 0, most_rise = 0
     cdef Prefix* prefix = prefixes
-    cdef bint may_be_stuck = is_scored and self.scorer.forbids
+    cdef bint may_be_stuck = is_scored and self.scorer.forbids, is_way_out
     if is_scored:
         rise, most_rise = self.scorer.rise(token), self.scorer.most_rise
     next.score = score_of(prefixes) + emission.log_prob + most_rise
@@ -287,16 +286,18 @@ cdef inline bint offer_extensions(CtcBeam self, bint is_scored) noexcept nogil:
         next.parent, next.score = rank, prefix.mass.total.log_prob + emission.log_prob
         if is_scored:
             next.score += prefix.outlook + rise
-        if not could_enter(self, &next):
-            # A full beam must not hide the way out of a word that the best prefix is stuck in.
-            if not (may_be_stuck and rank == 0 and is_within_margin(self, &next)):
-                break
+        # A full beam must not hide the way out of a word that the best prefix is stuck in.
+        is_way_out = may_be_stuck and rank == 0 and is_within_margin(self, &next)
+        if not could_enter(self, &next) and not is_way_out:
+            break
         if prefix.passed != token:
             next.score = next.total = extendable(prefix, token).log_prob + emission.log_prob
-            if is_scored:
+            if not is_scored:
+                consider(self, next, NULL, False)
+            elif is_way_out or next.total + self.scorer.ceiling(prefix.state, token) >= self.floor:
                 self.scorer.extend(prefix.state, token, self.trial)
                 next.score += self.trial.outlook
-            consider(self, next, self.trial, is_scored)
+                consider(self, next, self.trial, True)
         prefix += 1
     if self.offers.size * SHORT_RUN > self.ranking.size:
         end_run(self)

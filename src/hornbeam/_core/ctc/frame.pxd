@@ -2,12 +2,13 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
+from hornbeam._core.base.memory cimport Owner
 from hornbeam._core.base.ranker cimport Ranker
 from hornbeam._core.base.rows cimport Rows
 
 cdef enum:
     SHORT_FRAME = 96  # tokens, at most
-    FEW_TOKENS = 16
+    MOST_LISTED = 64
     FRAMES_AT_ONCE = 32
 
 cdef struct Emission:
@@ -16,7 +17,7 @@ cdef struct Emission:
 
 
 @cython.final
-cdef class Frame:
+cdef class Frame(Owner):
     cdef Ranker ranker
     cdef int32_t blank
     cdef double prune
@@ -30,10 +31,12 @@ cdef class Frame:
     # For short frames.
     cdef double peaks[FRAMES_AT_ONCE]
     cdef double totals[FRAMES_AT_ONCE]
+
     cdef bint is_listed
     cdef int count, given
-    cdef Emission listed[FEW_TOKENS]
-    cdef double log_probs[SHORT_FRAME]
+    cdef Emission listed[MOST_LISTED]
+    cdef double log_probs[SHORT_FRAME]  # of the first tokens, which are all of a short frame's
+    cdef int32_t* found
 
     cdef int read(self, Rows rows, Py_ssize_t index) except -1 nogil
     cdef bint next_ranked(self) noexcept nogil
@@ -50,7 +53,7 @@ cdef class Frame:
 
     cdef inline double of_token(self, int32_t token) noexcept nogil:
         """The log-probability of any token but the blank, or -inf if it is pruned."""
-        if self.is_listed:
+        if self.is_listed and token < SHORT_FRAME:
             return self.log_probs[token]
         return self.counted(self.ranker.value_of(token))
 

@@ -1,7 +1,7 @@
 """The tokens of one frame that are within the margin, best first.
 
-In a short frame those are mostly one or two, which are listed in one pass. Otherwise the ranker
-yields them, for as long as the search wants more.
+Mostly those are few, and are listed in one pass. Otherwise the ranker yields them, for as long as
+the search wants more.
 """
 
 cimport cython
@@ -9,15 +9,17 @@ from libc.math cimport INFINITY, exp, log
 from libc.stdint cimport uint8_t
 from libc.string cimport memchr
 
-from hornbeam._core.base.kernels cimport HB_FLOAT32, hb_row, hb_value
+from hornbeam._core.base.kernels cimport HB_FLOAT32, hb_pivot, hb_row, hb_value
 from hornbeam._core.base.rows cimport LOGITS, PROBS, row_at
 
 cdef enum:
     WIDEST_VECTOR = 16  # values
+    FEW_TOKENS = 16  # of a short frame; the ranker is quicker for more
+    LONGEST_LISTED = 1 << 18  # of frames
 
 
 @cython.final
-cdef class Frame:
+cdef class Frame(Owner):
     def __init__(self, Ranker ranker, double prune, bint spares_blank):
         cdef int token
         self.ranker, self.prune, self.spares_blank = ranker, prune, spares_blank
@@ -28,7 +30,8 @@ cdef class Frame:
 
     cdef int read(self, Rows rows, Py_ssize_t index) except -1 nogil:
         """Check a row and turn to it. An item's rows must be read in order."""
-        cdef bint is_skimmed = WIDEST_VECTOR <= rows.width <= SHORT_FRAME
+        cdef bint is_short = rows.width <= SHORT_FRAME
+        cdef bint is_skimmed = is_short and rows.width >= WIDEST_VECTOR
         if is_skimmed:
             skim(self, rows, index)
         else:
@@ -40,7 +43,8 @@ cdef class Frame:
         else:
             set_margin(self, self.ranker.peak, self.of_peak)
         self.of_blank = self.counted(blank)
-        self.is_listed = rows.width <= SHORT_FRAME and list_tokens(self, rows.least)
+        clear_list(self)
+        self.is_listed = list_short(self, rows.least) if is_short else list_long(self)
         if not self.is_listed:
             if is_skimmed:
                 self.ranker.read(rows, index, False)
@@ -83,40 +87,69 @@ cdef inline void set_margin(Frame self, double value, double log_prob) noexcept 
     self.faint = value * self.fraction if self.ranker.kind == PROBS else value + self.depth
 
 
-cdef inline bint list_tokens(Frame self, double least_valid) noexcept nogil:
-    """Return False if there are too many, or one is invalid."""
+cdef inline void clear_list(Frame self) noexcept nogil:
+    cdef int at
+    for at in range(self.count):
+        if self.listed[at].token < SHORT_FRAME:
+            self.log_probs[self.listed[at].token] = -INFINITY
+    self.count = self.given = 0
+
+
+cdef inline bint list_short(Frame self, double least_valid) noexcept nogil:
+    """Return False if there are too many tokens, or one is invalid."""
     cdef hb_row row = self.ranker.row
     cdef uint8_t[SHORT_FRAME] marks
-    cdef int place, count
-    cdef Emission new
-    for place in range(self.count):
-        self.log_probs[self.listed[place].token] = -INFINITY
-    self.count = self.given = 0
+    cdef int32_t token
+    cdef double value
+    cdef int count
     if row.type == HB_FLOAT32 and row.stride == sizeof(float) and not row.swapped:
         row = hb_row(row.data, sizeof(float), row.size, HB_FLOAT32, False)  # constants vectorise
         count = mark_outside(row, <float>least_valid, <float>self.faint, marks)
     else:
         count = mark_outside(row, least_valid, self.faint, marks)
-    if count > FEW_TOKENS:
+    if count > FEW_TOKENS or self.ranker.value_of(self.blank) < least_valid:
         return False
-    marks[self.blank] = self.ranker.value_of(self.blank) < least_valid
-
-    cdef uint8_t* mark = <uint8_t*>memchr(marks, True, row.size)
-    while mark:
-        new.token = <int32_t>(mark - marks)
-        new.value = self.ranker.value_of(new.token)
-        if new.value < least_valid:
+    count, marks[self.blank] = count - marks[self.blank], False
+    cdef uint8_t* mark = marks
+    for _ in range(count):
+        token = <int32_t>(<uint8_t*>memchr(mark, True, marks + row.size - mark) - marks)
+        mark, value = marks + token + 1, self.ranker.value_of(token)
+        if value < least_valid:
             return False
-        new.log_prob = self.log_probs[new.token] = self.counted(new.value)
-        if new.log_prob > -INFINITY:
-            place = self.count
-            while place and self.listed[place - 1].value < new.value:
-                self.listed[place] = self.listed[place - 1]
-                place -= 1
-            self.listed[place] = new
-            self.count += 1
-        mark = <uint8_t*>memchr(mark + 1, True, row.size - new.token - 1)
+        insert(self, token, value)
     return True
+
+
+cdef int list_long(Frame self) except -1 nogil:
+    """Return False if there are too many tokens."""
+    cdef Py_ssize_t at, count
+    if self.prune == INFINITY or self.ranker.row.size > LONGEST_LISTED:
+        return False
+    self.reserve(&self.found, self.ranker.row.size * sizeof(int32_t))
+    cdef hb_pivot low = hb_pivot(self.faint, self.ranker.blocks), high = hb_pivot(INFINITY, 0)
+    count = self.ranker.kernels.collect(
+        &self.ranker.row, NULL, self.ranker.maxima, low, high, self.found
+    )
+    if count > MOST_LISTED:
+        return False
+    for at in range(count):
+        if self.found[at] != self.blank:
+            insert(self, self.found[at], self.ranker.value_of(self.found[at]))
+    return True
+
+
+cdef inline void insert(Frame self, int32_t token, double value) noexcept nogil:
+    """List a token after any that are no worse, if it counts."""
+    cdef double log_prob = self.counted(value)
+    cdef Emission* place = self.listed + self.count
+    if log_prob > -INFINITY:
+        while place > self.listed and (place - 1).value < value:
+            place[0] = (place - 1)[0]
+            place -= 1
+        place[0] = Emission(value, log_prob, token)
+        self.count += 1
+        if token < SHORT_FRAME:
+            self.log_probs[token] = log_prob
 
 
 cdef inline int mark_outside(hb_row row, double low, double high, uint8_t* marks) noexcept nogil:

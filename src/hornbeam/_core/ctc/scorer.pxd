@@ -12,6 +12,7 @@ cdef class Scorer(Owner):
     cdef void start(self, State* state) noexcept nogil
     cdef void copy(self, const State* state, State* to) noexcept nogil
     cdef double rise(self, int32_t token) noexcept nogil
+    cdef double ceiling(self, State* state, int32_t token) noexcept nogil
     cdef void extend(self, State* state, int32_t token, State* child) noexcept nogil
     cdef void finish(self, State* state) noexcept nogil
     cdef tuple describe(self, const State* state)

@@ -16,6 +16,10 @@ cdef class Scorer(Owner):
         """The most that a token can add to any outlook."""
         return 0
 
+    cdef double ceiling(self, State* state, int32_t token) noexcept nogil:
+        """The most that this state's outlook can be after a token. It is cheaper than `extend`."""
+        return state.outlook + self.rise(token)
+
     cdef void extend(self, State* state, int32_t token, State* child) noexcept nogil:
         """Write the state that follows a token. The old one may keep what it has worked out."""
 

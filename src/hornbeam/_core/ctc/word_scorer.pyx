@@ -58,6 +58,7 @@ cdef class WordScorer(Scorer):
     cdef NgramTables tables
     cdef WordTrie vocabulary, lexicon, hotwords
     cdef double unknown_guess  # for <unk>, weighted
+    cdef double by_context  # the most by which a word's score can exceed the guess at it
     cdef double* rises
 
     def __init__(self, spellings, has_word_marks, weights, model, lexicon, hotwords, longest):
@@ -69,10 +70,10 @@ cdef class WordScorer(Scorer):
         if model is not None:
             self.tables, self.vocabulary, empty.length = model._tables, model._trie, 0
             self.unknown_guess = self.weigh(self.tables.score(&empty, self.tables.unknown, &after))
-        self.bound_rises(0 if model is None or not has_word_marks else -self.weigh(model._rarest))
+            self.by_context = -self.weigh(model._rarest) if has_word_marks else 0
+        self.bound_rises()
 
-    cdef int bound_rises(self, double by_context) except -1:
-        """`by_context` is the most by which a word's score can exceed the guess at it."""
+    cdef int bound_rises(self) except -1:
         cdef Py_ssize_t token, at, count = len(self.spellings.texts)
         cdef double by_letter = max(0, self.weights.boost if self.hotwords is not None else 0)
         cdef double by_word = 0, rise, by_start
@@ -87,7 +88,7 @@ cdef class WordScorer(Scorer):
             spelling, rise, node, has_gap = self.spellings.of_tokens[token], 0, TRIE_ROOT, False
             for at in range(spelling.size):
                 if spelling.text[at] == GAP:
-                    rise += (0 if has_gap else by_context) + (max(0, by_word) if at else 0)
+                    rise += (0 if has_gap else self.by_context) + (max(0, by_word) if at else 0)
                     node, has_gap = TRIE_ROOT, True
                 else:
                     rise += by_letter
@@ -100,6 +101,28 @@ cdef class WordScorer(Scorer):
 
     cdef double rise(self, int32_t token) noexcept nogil:
         return self.rises[token]
+
+    cdef double ceiling(self, State* state, int32_t token) noexcept nogil:
+        """Closer than `rise` in the usual cases: a cold word ends, or goes on."""
+        cdef Text* text = <Text*>state
+        cdef const OpenWord* word = &text.word
+        cdef Spelling spelling = self.spellings.of_tokens[token]
+        cdef double loose = state.outlook + self.rises[token], unknown
+        cdef int32_t node = word.in_model
+        cdef Py_ssize_t at
+        cdef bint is_hopeful = text.held_count or word.in_hotwords != OFF_TRIE  # as is an empty one
+        if self.tables is None or is_hopeful or text.character.size:
+            return loose
+        if self.spellings.starts_with_gap(token):
+            self.look_up(text)
+            return text.settled + self.cold_score(word) + self.rises[token] - self.by_context
+        unknown = self.unknown_guess + self.unknown_cost(word)
+        for at in range(spelling.size):
+            if spelling.text[at] >= 0x80:  # a gap, or part of a character
+                return loose
+            node = self.vocabulary.step(node, spelling.text[at])
+            unknown += self.weights.unknown_letter
+        return text.settled + self.weights.word_bonus + max(self.guess_known(node), unknown)
 
     cdef void start(self, State* state) noexcept nogil:
         cdef Text* text = <Text*>state
@@ -200,9 +223,7 @@ cdef class WordScorer(Scorer):
         if self.tables is not None:
             self.look_up(text)
             text.context, text.lm_score = word.after, text.lm_score + word.log_prob
-            cold = hot = self.weigh(word.log_prob) + self.weights.word_bonus
-            if not is_word(self.vocabulary, word.in_model):
-                cold += self.unknown_cost(word)
+            cold, hot = self.cold_score(word), self.weigh(word.log_prob) + self.weights.word_bonus
         if self.forbids and not is_word(self.lexicon, word.in_lexicon):
             cold = -INFINITY
         if text.held_count or word.in_hotwords != OFF_TRIE:
@@ -279,6 +300,11 @@ cdef class WordScorer(Scorer):
             or is_word(self.lexicon, text.word.in_lexicon)
             or is_word(self.hotwords, text.word.in_hotwords)
         )
+
+    cdef inline double cold_score(self, const OpenWord* word) noexcept nogil:
+        """Of a word that has been looked up."""
+        cdef double cost = 0 if is_word(self.vocabulary, word.in_model) else self.unknown_cost(word)
+        return self.weigh(word.log_prob) + self.weights.word_bonus + cost
 
     cdef inline double guess_known(self, int32_t node) noexcept nogil:
         return -INFINITY if node == OFF_TRIE else self.weigh(self.vocabulary.nodes[node].best)
