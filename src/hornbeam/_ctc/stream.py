@@ -61,15 +61,12 @@ class CtcStream(Running):
 
     def push(self, chunk: Any) -> list[Word]:
         """Decode `[T, V]` more frames, and return the words that have just become final."""
-        words: list[Word]
-        words, self._progress = self._lock.run(self._push, chunk)
-        return words
+        return self._lock[self._push, chunk]
 
     @property
     def pending(self) -> list[Word]:
         """The best guess at what follows the final words. Its last word may be half spelled."""
-        words: list[Word] = self._lock.run(self._pending)
-        return words
+        return self._lock[(self._pending,)]
 
     def finish(self) -> Utterance:
         """End the stream, and return its whole text, as `decode` would have.
@@ -77,23 +74,22 @@ class CtcStream(Running):
         Raises:
             NoPathError: No text is possible.
         """
-        result: Utterance = self._result or self._lock.run(self._finish)
-        self._result = result
-        return result
+        return self._lock[(self._finish,)]
 
-    def _push(self, chunk: Any) -> tuple[list[Word], _Progress]:
+    def _push(self, chunk: Any) -> list[Word]:
         if self._result is not None:
             raise RuntimeError("this stream is finished; start another with decoder.stream()")
         setup, pushes, count = self._progress
         frames = as_floats("chunk", chunk)
         if frames.shape[1:] != setup.row_shape:
             if frames.shape in ((0,), (0, 0)):
-                return [], self._progress
+                return []
             setup = self._admit(frames, setup)
         runs = setup.search.push(self._scores(frames), pushes)
         words = _words(runs, setup.rules) if runs else []
         self._words[count:] = words
-        return words, (setup, pushes + 1, count + len(words))
+        self._progress = setup, pushes + 1, count + len(words)
+        return words
 
     def _admit(self, frames: Array, setup: _Setup) -> _Setup:
         if frames.ndim != 2 or setup.width not in (0, frames.shape[1]):
@@ -116,6 +112,8 @@ class CtcStream(Running):
         return [] if self._result else _words(setup.search.pending(pushes), setup.rules)
 
     def _finish(self) -> Utterance:
+        if self._result is not None:
+            return self._result
         setup, pushes, count = self._progress
         found = setup.search.finish(pushes)
         if not found:
@@ -125,7 +123,8 @@ class CtcStream(Running):
             )
         words = self._words[:count] + found[0].words
         text = setup.rules.alphabet.separator.join([word.text for word in words])
-        return replace(found[0], text=text, words=words)
+        self._result = replace(found[0], text=text, words=words)
+        return self._result
 
 
 def _words(runs: Runs, rules: WordRules) -> list[Word]:

@@ -32,9 +32,6 @@ cdef class CallLock:
         if self.lock:
             PyThread_free_lock(self.lock)
 
-    def run(self, function, *arguments):
-        return self[(function, *arguments)]
-
     def __getitem__(self, tuple call not None):
         function, arguments = call[0], call[1:]
         if not PyThread_acquire_lock(self.lock, NOWAIT_LOCK):

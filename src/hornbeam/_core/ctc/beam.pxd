@@ -4,19 +4,12 @@ from libc.stdint cimport int32_t
 from hornbeam._core.base.worker cimport Worker
 from hornbeam._core.ctc.alignments cimport Alignments
 from hornbeam._core.ctc.frame cimport Frame
-from hornbeam._core.ctc.prefix cimport Endings, Prefix, State
+from hornbeam._core.ctc.prefix cimport Beam, Endings, Prefix, State
 from hornbeam._core.ctc.scorer cimport Scorer
 from hornbeam._core.search.heap cimport Candidate, Heap
 
 cdef enum:
     SPARED = 2  # prefixes that a scorer may keep beyond k
-
-# The prefixes after some frames, best first.
-cdef struct Beam:
-    Prefix* prefixes
-    char* states  # the scorer's
-    Py_ssize_t size
-    int32_t frames
 
 
 @cython.final

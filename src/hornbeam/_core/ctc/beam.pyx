@@ -12,6 +12,7 @@ from libc.string cimport memset
 from hornbeam._core.base.ranker cimport Ranker
 from hornbeam._core.base.rows cimport Rows
 from hornbeam._core.ctc.alignments cimport START
+from hornbeam._core.ctc.collection cimport collect
 from hornbeam._core.ctc.frame cimport Emission
 from hornbeam._core.ctc.prefix cimport (
     NONE,
@@ -141,7 +142,7 @@ cdef inline double score_of(const Prefix* prefix) noexcept nogil:
 cdef inline int step(CtcBeam self) except -1 nogil:
     cdef bint is_scored = self.scorer is not None
     if self.alignments.size > self.alignments.crowded:
-        collect_alignments(self)
+        collect(self.alignments, &self.beam, &self.saved)
     self.alignments.make_room(2 * self.beam.size + self.k + SPARED)
     if not self.frame.next():
         pass_blank(self)
@@ -383,10 +384,10 @@ cdef Py_ssize_t spare(CtcBeam self, Candidate* picks, Py_ssize_t size) noexcept 
     if self.surest.score > -INFINITY and beats(last, &self.surest):
         picks[size] = self.surest
         size += 1
-    cdef bint is_surest = self.surest.score > -INFINITY and not (
-        beats(&self.surest, &self.finisher) or beats(&self.finisher, &self.surest)
-    )
-    if self.finisher.score > -INFINITY and beats(last, &self.finisher) and not is_surest:
+    cdef const Candidate* finisher = &self.finisher
+    cdef const Candidate* newest = &picks[size - 1]
+    cdef bint is_kept = newest.parent == finisher.parent and newest.token == finisher.token
+    if finisher.score > -INFINITY and beats(last, finisher) and not is_kept:
         picks[size] = self.finisher
         size += 1
     return size
@@ -411,30 +412,3 @@ cdef inline void merge_prefixes(CtcBeam self, bint drops_beaten) noexcept nogil:
     self.beam.size = recombine(
         self.beam.prefixes, self.beam.size, self.by_text, self.places, drops_beaten
     )
-
-
-cdef int collect_alignments(CtcBeam self) except -1 nogil:
-    self.alignments.unmark()
-    mark_runs(&self.beam, self.alignments)
-    mark_runs(&self.saved, self.alignments)
-    self.alignments.compact()
-    follow_runs(&self.beam, self.alignments)
-    follow_runs(&self.saved, self.alignments)
-    return 0
-
-
-cdef void mark_runs(const Beam* beam, Alignments alignments) noexcept nogil:
-    cdef Py_ssize_t rank
-    for rank in range(beam.size):
-        alignments.mark(beam.prefixes[rank].mass.in_blank.run)
-        alignments.mark(beam.prefixes[rank].mass.in_token.run)
-
-
-cdef void follow_runs(Beam* beam, Alignments alignments) noexcept nogil:
-    cdef Py_ssize_t rank
-    cdef Endings* mass
-    for rank in range(beam.size):
-        mass = &beam.prefixes[rank].mass
-        mass.in_blank.run = alignments.moved(mass.in_blank.run)
-        mass.in_token.run = alignments.moved(mass.in_token.run)
-        mass.total.run = alignments.moved(mass.total.run)

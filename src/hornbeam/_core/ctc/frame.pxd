@@ -8,7 +8,7 @@ from hornbeam._core.base.rows cimport Rows
 
 cdef enum:
     SHORT_FRAME = 96  # tokens, at most
-    MOST_LISTED = 64
+    MOST_LISTED = 128
     FRAMES_AT_ONCE = 32
 
 cdef struct Emission:

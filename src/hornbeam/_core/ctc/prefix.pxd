@@ -40,6 +40,13 @@ cdef struct Prefix:
     int32_t next_heir
     Prefix* parent
 
+# The prefixes after some frames, best first.
+cdef struct Beam:
+    Prefix* prefixes
+    char* states  # the scorer's
+    Py_ssize_t size
+    int32_t frames
+
 
 cdef inline Fingerprint followed_by(Fingerprint before, uint64_t symbol) noexcept nogil:
     cdef uint64_t low = (before.low + symbol + 1) * <uint64_t>0xBF58476D1CE4E5B9ULL

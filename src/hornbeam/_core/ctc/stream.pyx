@@ -12,8 +12,8 @@ from libc.string cimport memcpy
 from hornbeam._core.base.memory cimport Owner
 from hornbeam._core.base.rows cimport Rows
 from hornbeam._core.ctc.alignments cimport START, Run
-from hornbeam._core.ctc.beam cimport Beam, CtcBeam
-from hornbeam._core.ctc.prefix cimport Mass, Prefix
+from hornbeam._core.ctc.beam cimport CtcBeam
+from hornbeam._core.ctc.prefix cimport Beam, Mass, Prefix
 from hornbeam._core.ctc.spellings cimport Spellings
 
 
