@@ -90,10 +90,10 @@ def batch_search(blocks, prompts, **options):
         hornbeam.BeamSearch([[]] * prompts, blocks.shape[1] // prompts, **options),
         prompts,
     )
-    for block in itertools.cycle(blocks):
-        if not (step := decoder.step(block[:rows])):
-            return decoder
+    turns = itertools.cycle(blocks)
+    while step := decoder.step(next(turns)[:rows]):
         rows = len(step.tokens)
+    return decoder
 
 
 STEERING = {

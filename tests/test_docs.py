@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+import hornbeam
+import hornbeam.report
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
@@ -40,3 +43,8 @@ def test_links_lead_somewhere(page):
         target = page.parent / name if name else page
         assert target.exists()
         assert not anchor or anchor in anchors(target)
+
+
+def test_the_index_has_every_public_name():
+    listed = re.findall(r"^\| \[`(\w+)`", (ROOT / "docs/names.md").read_text("utf-8"), re.MULTILINE)
+    assert sorted(listed) == sorted(hornbeam.__all__ + hornbeam.report.__all__)

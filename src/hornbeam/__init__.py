@@ -6,6 +6,7 @@ from hornbeam._ctc.align import ctc_align
 from hornbeam._ctc.decoder import CtcDecoder
 from hornbeam._ctc.ngram_model import NgramModel
 from hornbeam._ctc.search import ctc_beam_search, ctc_greedy
+from hornbeam._ctc.stream import CtcStream
 from hornbeam._ctc.text import ctc_text, ctc_words
 from hornbeam._matrix import beam_search, exhaustive, greedy
 from hornbeam._options import Penalties, Stop
@@ -28,6 +29,7 @@ __all__ = [
     "Choices",
     "Completion",
     "CtcDecoder",
+    "CtcStream",
     "Hypothesis",
     "NgramModel",
     "NoPathError",
