@@ -56,8 +56,9 @@ cdef class ShortRows(Owner):
             at = token * self.count
             for row in range(self.count):
                 self.weights[at + row] = self.values[at + row] - origins[row]
-            for row in range(self.count if temperatures else 0):
-                self.weights[at + row] /= temperatures[row]
+            if temperatures:
+                for row in range(self.count):
+                    self.weights[at + row] /= temperatures[row]
         cdef hb_row flat = hb_row(
             <char*>self.weights, sizeof(double), self.width * self.count, HB_FLOAT64, False
         )

@@ -41,11 +41,12 @@ cdef class Emissions(Worker):
                 pick(self, first + frame, self.values + frame * self.width)
         else:
             self.rows.widen(first, count, self.values)
-        for frame in range(count if self.rows.kind == LOGITS else 0):
-            values = self.values + frame * self.width
-            peak, log_total = self.peaks[first + frame], self.log_totals[first + frame]
-            for column in range(self.width):
-                values[column] = (values[column] - peak) - log_total
+        if self.rows.kind == LOGITS:
+            for frame in range(count):
+                values = self.values + frame * self.width
+                peak, log_total = self.peaks[first + frame], self.log_totals[first + frame]
+                for column in range(self.width):
+                    values[column] = (values[column] - peak) - log_total
         return self.spend(count * self.width)
 
     cdef double ceiling(self, Py_ssize_t frame) noexcept nogil:
@@ -73,5 +74,6 @@ cdef inline void pick(Emissions self, Py_ssize_t frame, double* out) noexcept no
     cdef Py_ssize_t place
     for place in range(self.width):
         out[place] = hb_value(&row, self.tokens[place])
-    for place in range(self.width if self.rows.kind == PROBS else 0):
-        out[place] = log(out[place])
+    if self.rows.kind == PROBS:
+        for place in range(self.width):
+            out[place] = log(out[place])

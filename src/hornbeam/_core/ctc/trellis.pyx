@@ -70,8 +70,9 @@ cdef class Trellis(Emissions):
             self.ranker.target.wide.advance(band, self.values, count, words, stride)
             self.work += count * (band.high - band.low)
             self.spend(count * (band.high - band.low))
-            for index in range(count if self.floor > -INFINITY else 0):
-                self.floor += self.ceiling(frame + index)
+            if self.floor > -INFINITY:
+                for index in range(count):
+                    self.floor += self.ceiling(frame + index)
             frame += count
             if not trim(band, self.floor):
                 break

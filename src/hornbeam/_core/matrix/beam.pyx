@@ -139,9 +139,10 @@ cdef class MatrixBeam(Worker):
                 if self.tie_count > 1:
                     self.offer_other_ties(&next, best_case)
             self.spend(50 + 50 * (count + left * self.tie_count))
-            for index in range(self.tie_count if hopeful and left else 0):
-                if not self.ties[index].helped:
-                    self.demote_if_plain(self.ties[index].token, best_case)
+            if hopeful and left:
+                for index in range(self.tie_count):
+                    if not self.ties[index].helped:
+                        self.demote_if_plain(self.ties[index].token, best_case)
         return 0
 
     cdef inline bint next_ties(self) noexcept nogil:

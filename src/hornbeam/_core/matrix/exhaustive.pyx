@@ -92,10 +92,11 @@ cdef class Exhaustive(Worker):
         for row in range(length):
             self.read(row)
             self.levels[row].best = self.worth_of(self.ranker.peak)
-            for token in range(width if row else 0):
-                worth = self.worth_of(self.ranker.value_of(token))
-                self.table[(row - 1) * width + token] = worth
-                self.levels[row].best.hidden = max(self.levels[row].best.hidden, worth.hidden)
+            if row:
+                for token in range(width):
+                    worth = self.worth_of(self.ranker.value_of(token))
+                    self.table[(row - 1) * width + token] = worth
+                    self.levels[row].best.hidden = max(self.levels[row].best.hidden, worth.hidden)
         return self.read(0) if length > 1 else 0
 
     cdef int explore(self, int32_t first, Worth worth) except -1 nogil:

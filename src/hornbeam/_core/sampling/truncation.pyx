@@ -41,8 +41,9 @@ cdef class Truncation(Owner):
             self.listed.make_room(most)
             while self.listed.size - first < most and self.ranker.next():
                 self.listed.append(self.ranker.token, self.ranker.value, 0)
-        for index in range(first, self.listed.size if is_probs else 0):
-            self.listed.items[index].value = log(self.listed.items[index].value)
+        if is_probs:
+            for index in range(first, self.listed.size):
+                self.listed.items[index].value = log(self.listed.items[index].value)
         self.dense, self.top = False, -INFINITY
         return 0
 
