@@ -1,4 +1,5 @@
 import string
+from collections import OrderedDict
 from pathlib import Path
 
 import numpy as np
@@ -172,6 +173,22 @@ def test_the_blank_needs_no_label_in_the_last_column(hb, labels, blank):
 def test_labels_that_do_not_fit_are_refused(hb, labels, error, message):
     with pytest.raises(error, match=message):
         ctc_text(heard(hb, [3, 0, 1, 2], 5), labels)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"a": 2, "_": 0, "b": 3, "|": 1}.keys(),
+        OrderedDict({"a": 2, "_": 0, "b": 3, "|": 1}).keys(),
+        {"2": "a", "0": "_", "3": "b", "1": "|"}.values(),
+        dict.fromkeys("_|ab").keys(),
+        {"_": 1, "|": 1, "a": 0, "b": 2}.keys(),  # counts, not ids
+    ],
+)
+def test_a_view_of_a_dict_is_read_in_the_order_of_its_ids(hb, labels):
+    assert ctc_text(heard(hb, [2, 3, 1, 2], 4), labels) == "ab a"
+    [best] = hb.CtcDecoder(labels, blank=0).decode(9.0 * np.eye(4)[[2, 3, 1, 2]])
+    assert best.text == "ab a"
 
 
 def test_a_transposed_matrix_is_refused(hb):

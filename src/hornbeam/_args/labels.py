@@ -1,7 +1,7 @@
 """Checks of the names that a model gives its classes."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, KeysView, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from hornbeam._args.scalars import brief, listed
@@ -11,11 +11,16 @@ T = TypeVar("T")
 
 _REMEMBERED = 8
 _COMPARABLE = frozenset((list, tuple, str, dict))
+_DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()))
 
 
 def check_labels(labels: Any) -> list[str]:
     """Admit labels in id order, or a mapping from ids to labels or the other way round."""
-    names = listed("labels", _in_id_order(labels) if isinstance(labels, Mapping) else labels)
+    if isinstance(labels, Mapping):
+        labels = _in_id_order(labels)
+    elif isinstance(labels, _DICT_VIEWS):
+        labels = _view_in_id_order(labels)
+    names = listed("labels", labels)
     if not names:
         raise ValueError("labels is empty")
     if set(map(type, names)) == {str}:
@@ -42,6 +47,17 @@ def _in_id_order(labels: Mapping[Any, Any]) -> list[Any]:
         raise ValueError(
             f"labels must have every id from 0 on, but lacks {error.args[0]}"
         ) from None
+
+
+def _view_in_id_order(view: Any) -> list[Any]:
+    """A dict's keys or values come as they were inserted, so go by its ids, if it has them."""
+    mapping = view.mapping
+    ids = mapping.values() if isinstance(view, KeysView) else mapping.keys()
+    by_id = dict(zip(map(str, ids), view, strict=True))
+    try:
+        return [by_id[str(index)] for index in range(len(view))]
+    except KeyError:
+        return list(view)
 
 
 def remembered(read: Callable[Concatenate[Any, P], T]) -> Callable[Concatenate[Any, P], T]:
