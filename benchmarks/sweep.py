@@ -12,6 +12,7 @@ import itertools
 import re
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import ml_dtypes
@@ -34,14 +35,37 @@ def stepped(decoder, rows):
     return decoder.results()
 
 
-def beam_steps(hb, x, kind):
+def beam_steps(hb, x, kind, **options):
     stop, prompts = hornbeam.Stop(6, eos=()), [[0, 1]] * (len(x) // 3)
-    return stepped(hb.BeamSearch(prompts, 3, stop=stop, penalties=PENALTIES, kind=kind), x)
+    return stepped(
+        hb.BeamSearch(prompts, 3, stop=stop, penalties=PENALTIES, kind=kind, **options), x
+    )
 
 
 def sampler_steps(hb, x, kind):
     options = {"stop": hornbeam.Stop(6, eos=()), "penalties": PENALTIES, "top_p": 0.8, "seed": 0}
     return stepped(hb.Sampler([[0, 1]] * len(x), kind=kind, **options), x)
+
+
+def letters(x):
+    return ["", " ", *map(chr, range(0x4E00, 0x4E00 + x.shape[-1] - 2))]
+
+
+def decoder_for(hb, x):
+    labels = letters(x)
+    return hb.CtcDecoder(labels, blank=0, hotwords=[labels[2] + labels[3]])
+
+
+def streamed(hb, x, kind):
+    stream = decoder_for(hb, x).stream(13, kind=kind)
+    for start in range(0, len(x), 20):
+        stream.push(x[start : start + 20])
+    return stream.finish()
+
+
+def aligned(hb, x, kind):
+    tokens = [1 + at % (x.shape[-1] - 1) for at in range(x.shape[-2] // 3)]
+    return hb.ctc_align(x, [tokens] * len(x) if x.ndim == 3 else tokens, blank=0, kind=kind)
 
 
 def transitions(x, kind):
@@ -51,6 +75,9 @@ def transitions(x, kind):
 
 # For each decoder: a call, and (rows, columns) from tiny to large.
 WIDE = [(3, 7), (9000, 3), (700, 11), (300, 40), (200, 70), (37, 300), (11, 21_111), (2, 263_000)]
+STEPS = [(3, 7), (60, 300), (6, 21_111), (3, 263_000)]
+FRAMES = [(3, 7), (60, 29), (12, 503)]
+PHRASES = hornbeam.Required([[2, 3], [4]])
 CHAINS = [(3, 2), (900, 3), (70, 13), (40, 71), (12, 613)]
 DECODERS = {
     "beam_search": (lambda hb, x, kind: hb.beam_search(x, 7, kind=kind), WIDE),
@@ -69,7 +96,10 @@ DECODERS = {
     "sample top-k": (lambda hb, x, kind: hb.sample(x, top_k=200, kind=kind), WIDE),
     "sample min-p": (lambda hb, x, kind: hb.sample(x, min_p=0.02, kind=kind), WIDE),
     "sampling_probs": (lambda hb, x, kind: hb.sampling_probs(x, temperature=0.7, kind=kind), WIDE),
-    "BeamSearch": (beam_steps, [(3, 7), (60, 300), (6, 21_111), (3, 263_000)]),
+    "BeamSearch": (beam_steps, STEPS),
+    "BeamSearch require": (partial(beam_steps, require=PHRASES), [(3, 7), (9, 70)]),
+    "BeamSearch groups": (partial(beam_steps, groups=3, diversity=1), STEPS[:3]),
+    "BeamSearch top_log_probs": (partial(beam_steps, top_log_probs=5), STEPS[:3]),
     "Sampler": (sampler_steps, [(1, 7), (20, 300), (2, 21_111), (1, 263_000)]),
     "viterbi": (lambda hb, x, kind, moves: hb.viterbi(x, moves, kind=kind), CHAINS),
     "viterbi_nbest": (
@@ -81,6 +111,9 @@ DECODERS = {
         lambda hb, x, kind: hb.ctc_beam_search(x, 13, blank=0, kind=kind),
         [(3, 7), (150, 29), (40, 5003)],
     ),
+    "ctc_align": (aligned, [(3, 7), (150, 29), (40, 5003)]),
+    "CtcDecoder": (lambda hb, x, kind: decoder_for(hb, x).decode(x, 13, kind=kind), FRAMES),
+    "CtcDecoder.stream": (streamed, FRAMES),
 }
 
 
@@ -95,12 +128,12 @@ def seconds(call, budget=0.004):
 
 
 def make_call(name, shape, dtype, kind, form):
-    logits = ctc_logits(*shape, margin=9) if "ctc" in name else lm_logits(*shape)
+    logits = ctc_logits(*shape, margin=9) if "ctc" in name.lower() else lm_logits(*shape)
     x = {"logits": logits, "probs": softmax(logits), "log_probs": np.log(softmax(logits))}[kind]
     x, extra = x.astype(dtype), [transitions(x, kind)] if "viterbi" in name else []
     if form == "transposed":
         x = np.asfortranarray(x)
-    elif form == "batch" and not name.lower().startswith(("sampl", "beamsearch")):
+    elif form == "batch" and not name.lower().startswith(("sampl", "beamsearch", "ctcdecoder.")):
         x = np.stack([x, x, x])
     elif form == "torch":
         import torch
@@ -154,9 +187,13 @@ def growth(name):
 
 def memory_of_large_calls():
     probs, logits = softmax(lm_logits(2000, 50257)), ctc_logits(180_000, 32)
+    text = hornbeam.ctc_greedy(logits, blank=0).tokens
     for name, call in {
         "beam_search, T=2000 V=50257 k=64": lambda: hornbeam.beam_search(probs, 64),
         "ctc_beam_search, an hour, k=100": lambda: hornbeam.ctc_beam_search(logits, 100, blank=0),
+        f"ctc_align, an hour, {len(text):,} tokens": lambda: hornbeam.ctc_align(
+            logits, text, blank=0
+        ),
     }.items():
         print(f"{name}: {peak_megabytes(call):.0f} MB")
 
