@@ -1,45 +1,18 @@
 """Forced alignment over the whole table of frames by states."""
 
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
+import hornbeam
 from hornbeam._args.align import Targets, check_alignment
-from hornbeam._args.scores import Batch, Kind, Matrix
+from hornbeam._args.scores import Kind
 from hornbeam._results import Transcript
 from hornbeam.reference._rows import each_item, log_probs, read
+from hornbeam.reference._twin import twin_of
 
 
-@overload
-def ctc_align(
-    logits: Matrix,
-    tokens: Any,
-    *,
-    blank: int,
-    kind: Kind | None = ...,
-    lengths: None = ...,
-    workers: int = ...,
-) -> Transcript: ...
-@overload
-def ctc_align(
-    logits: Batch,
-    tokens: Any,
-    *,
-    blank: int,
-    kind: Kind | None = ...,
-    lengths: Any = ...,
-    workers: int = ...,
-) -> list[Transcript]: ...
-@overload
-def ctc_align(
-    logits: object,
-    tokens: Any,
-    *,
-    blank: int,
-    kind: Kind | None = ...,
-    lengths: Any = ...,
-    workers: int = ...,
-) -> Any: ...
+@twin_of(hornbeam.ctc_align)
 def ctc_align(
     logits: Any,
     tokens: Any,

@@ -1,9 +1,10 @@
 """Searches over scores known in advance, scoring every candidate."""
 
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
+import hornbeam
 from hornbeam._args.arrays import Floats, Integers
 from hornbeam._args.matrix import (
     FLOOR,
@@ -13,50 +14,16 @@ from hornbeam._args.matrix import (
     check_scoring,
     check_search_space,
 )
-from hornbeam._args.scores import Batch, Kind, Matrix, Scores
+from hornbeam._args.scores import Kind, Scores
 from hornbeam._results import Hypothesis
 from hornbeam.reference._ranking import best_extensions, contenders, score
 from hornbeam.reference._rows import each_item, log_probs, read
+from hornbeam.reference._twin import twin_of
 
 _SEQUENCES_AT_ONCE = 2**18
 
 
-@overload
-def beam_search(
-    probs: Matrix,
-    k: int,
-    alpha: float = ...,
-    lambda_cov: float = ...,
-    *,
-    length_norm: LengthNorm = ...,
-    kind: Kind | None = ...,
-    lengths: None = ...,
-    workers: int = ...,
-) -> list[Hypothesis]: ...
-@overload
-def beam_search(
-    probs: Batch,
-    k: int,
-    alpha: float = ...,
-    lambda_cov: float = ...,
-    *,
-    length_norm: LengthNorm = ...,
-    kind: Kind | None = ...,
-    lengths: Any = ...,
-    workers: int = ...,
-) -> list[list[Hypothesis]]: ...
-@overload
-def beam_search(
-    probs: object,
-    k: int,
-    alpha: float = ...,
-    lambda_cov: float = ...,
-    *,
-    length_norm: LengthNorm = ...,
-    kind: Kind | None = ...,
-    lengths: Any = ...,
-    workers: int = ...,
-) -> Any: ...
+@twin_of(hornbeam.beam_search)
 def beam_search(
     probs: Any,
     k: int,
@@ -74,42 +41,7 @@ def beam_search(
     return each_item(scores, workers, lambda item: _beam(scores, item, k, scoring))
 
 
-@overload
-def exhaustive(
-    probs: Matrix,
-    k: int = ...,
-    alpha: float = ...,
-    lambda_cov: float = ...,
-    *,
-    length_norm: LengthNorm = ...,
-    kind: Kind | None = ...,
-    lengths: None = ...,
-    workers: int = ...,
-) -> list[Hypothesis]: ...
-@overload
-def exhaustive(
-    probs: Batch,
-    k: int = ...,
-    alpha: float = ...,
-    lambda_cov: float = ...,
-    *,
-    length_norm: LengthNorm = ...,
-    kind: Kind | None = ...,
-    lengths: Any = ...,
-    workers: int = ...,
-) -> list[list[Hypothesis]]: ...
-@overload
-def exhaustive(
-    probs: object,
-    k: int = ...,
-    alpha: float = ...,
-    lambda_cov: float = ...,
-    *,
-    length_norm: LengthNorm = ...,
-    kind: Kind | None = ...,
-    lengths: Any = ...,
-    workers: int = ...,
-) -> Any: ...
+@twin_of(hornbeam.exhaustive)
 def exhaustive(
     probs: Any,
     k: int = 1,
@@ -128,18 +60,7 @@ def exhaustive(
     return each_item(scores, workers, lambda item: _exhaustive(scores, item, k, scoring))
 
 
-@overload
-def greedy(
-    probs: Matrix, *, kind: Kind | None = ..., lengths: None = ..., workers: int = ...
-) -> Hypothesis: ...
-@overload
-def greedy(
-    probs: Batch, *, kind: Kind | None = ..., lengths: Any = ..., workers: int = ...
-) -> list[Hypothesis]: ...
-@overload
-def greedy(
-    probs: object, *, kind: Kind | None = ..., lengths: Any = ..., workers: int = ...
-) -> Any: ...
+@twin_of(hornbeam.greedy)
 def greedy(
     probs: Any, *, kind: Kind | None = None, lengths: Any = None, workers: int = 1
 ) -> Hypothesis | list[Hypothesis]:

@@ -1,55 +1,19 @@
 """Sampling by sorting the whole row."""
 
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
+import hornbeam
 from hornbeam._args.arrays import Floats, Integers
 from hornbeam._args.sampling import Filters, check_filters, check_rows, draw_uniforms
 from hornbeam._args.scalars import thread_count
-from hornbeam._args.scores import Kind, Matrix, Row, Scores
+from hornbeam._args.scores import Kind, Scores
 from hornbeam.reference._rows import log_probs, read
+from hornbeam.reference._twin import twin_of
 
 
-@overload
-def sample(
-    logits: Row,
-    *,
-    temperature: Any = ...,
-    top_k: Any = ...,
-    top_p: Any = ...,
-    min_p: Any = ...,
-    rng: "np.random.Generator | None" = ...,
-    uniforms: Any = ...,
-    kind: Kind | None = ...,
-    workers: int = ...,
-) -> int: ...
-@overload
-def sample(
-    logits: Matrix,
-    *,
-    temperature: Any = ...,
-    top_k: Any = ...,
-    top_p: Any = ...,
-    min_p: Any = ...,
-    rng: "np.random.Generator | None" = ...,
-    uniforms: Any = ...,
-    kind: Kind | None = ...,
-    workers: int = ...,
-) -> Integers: ...
-@overload
-def sample(
-    logits: object,
-    *,
-    temperature: Any = ...,
-    top_k: Any = ...,
-    top_p: Any = ...,
-    min_p: Any = ...,
-    rng: "np.random.Generator | None" = ...,
-    uniforms: Any = ...,
-    kind: Kind | None = ...,
-    workers: int = ...,
-) -> Any: ...
+@twin_of(hornbeam.sample)
 def sample(
     logits: Any,
     *,

@@ -1,52 +1,19 @@
 """Viterbi with every transition scored, and a list of the best paths into each state."""
 
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
+import hornbeam
 from hornbeam._args.arrays import Floats
 from hornbeam._args.chain import Model, check_chain
-from hornbeam._args.scores import Batch, Kind, Matrix, Scores
+from hornbeam._args.scores import Kind, Scores
 from hornbeam._results import Hypothesis
 from hornbeam.reference._rows import each_item, log_probs, read
+from hornbeam.reference._twin import twin_of
 
 
-@overload
-def viterbi(
-    emissions: Matrix,
-    transitions: Any,
-    start: Any = ...,
-    end: Any = ...,
-    *,
-    kind: Kind | None = ...,
-    lengths: None = ...,
-    mask: Any = ...,
-    workers: int = ...,
-) -> Hypothesis: ...
-@overload
-def viterbi(
-    emissions: Batch,
-    transitions: Any,
-    start: Any = ...,
-    end: Any = ...,
-    *,
-    kind: Kind | None = ...,
-    lengths: Any = ...,
-    mask: Any = ...,
-    workers: int = ...,
-) -> list[Hypothesis]: ...
-@overload
-def viterbi(
-    emissions: object,
-    transitions: Any,
-    start: Any = ...,
-    end: Any = ...,
-    *,
-    kind: Kind | None = ...,
-    lengths: Any = ...,
-    mask: Any = ...,
-    workers: int = ...,
-) -> Any: ...
+@twin_of(hornbeam.viterbi)
 def viterbi(
     emissions: Any,
     transitions: Any,
@@ -72,45 +39,7 @@ def viterbi(
     return each_item(scores, workers, solve)
 
 
-@overload
-def viterbi_nbest(
-    emissions: Matrix,
-    transitions: Any,
-    start: Any = ...,
-    end: Any = ...,
-    *,
-    n: int,
-    kind: Kind | None = ...,
-    lengths: None = ...,
-    mask: Any = ...,
-    workers: int = ...,
-) -> list[Hypothesis]: ...
-@overload
-def viterbi_nbest(
-    emissions: Batch,
-    transitions: Any,
-    start: Any = ...,
-    end: Any = ...,
-    *,
-    n: int,
-    kind: Kind | None = ...,
-    lengths: Any = ...,
-    mask: Any = ...,
-    workers: int = ...,
-) -> list[list[Hypothesis]]: ...
-@overload
-def viterbi_nbest(
-    emissions: object,
-    transitions: Any,
-    start: Any = ...,
-    end: Any = ...,
-    *,
-    n: int,
-    kind: Kind | None = ...,
-    lengths: Any = ...,
-    mask: Any = ...,
-    workers: int = ...,
-) -> Any: ...
+@twin_of(hornbeam.viterbi_nbest)
 def viterbi_nbest(
     emissions: Any,
     transitions: Any,
