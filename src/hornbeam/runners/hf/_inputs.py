@@ -31,7 +31,8 @@ def encode(model: Any, inputs: Any, count: int) -> dict[str, Any]:
 def check_tokens(name: str, tokens: Ints, reader: Any) -> None:
     embeddings = getattr(reader, "get_input_embeddings", lambda: None)()
     size = getattr(embeddings, "num_embeddings", math.inf)
-    for row, column in np.argwhere((tokens < 0) | (tokens >= size))[:1]:
+    if len(unknown := np.argwhere((tokens < 0) | (tokens >= size))):
+        row, column = unknown[0]
         raise ValueError(
             f"{name}[{row}] has token {tokens[row, column]}, "
             f"but {type(reader).__name__} has only {size} tokens"
@@ -59,8 +60,8 @@ def _mask_for(model: Any, tensors: dict[str, torch.Tensor]) -> torch.Tensor:
     check_tokens("encoder_inputs", tokens.cpu().numpy(), model.get_encoder())
     is_plain = pad is not None and pad != getattr(model.config, "eos_token_id", None)
     mask = tensors.get("attention_mask", tokens.ne(pad if is_plain else -1).long())
-    for row in (mask.sum(dim=1) == 0).nonzero()[:1]:
-        raise ValueError(f"encoder_inputs[{int(row)}] has no tokens")
+    if len(empty := (mask.sum(dim=1) == 0).nonzero()):
+        raise ValueError(f"encoder_inputs[{int(empty[0])}] has no tokens")
     return mask
 
 
