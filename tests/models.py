@@ -1,6 +1,7 @@
 """Models for the runners' tests. The frameworks are imported only when one is asked for."""
 
 import warnings
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from hornbeam import Hypothesis
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+NEWEST_SURVEYED = 5, 27  # of transformers
 GPT2, T5, SMOL = (
     "distilbert/distilgpt2",
     "google-t5/t5-small",
@@ -79,6 +81,20 @@ _OTHERS = {
     | {"num_mel_bins": 4, "max_source_positions": 8, "begin_suppress_tokens": [2, 5]}
     | {"decoder_start_token_id": 1, "suppress_tokens": [7, 8]},
 }
+
+
+@contextmanager
+def surveyed():
+    """For claims about transformers itself. A release that we have not read may change them."""
+    import transformers
+    from packaging.version import Version
+
+    try:
+        yield
+    except Exception as error:
+        if Version(transformers.__version__).release[:2] <= NEWEST_SURVEYED:
+            raise
+        pytest.skip(f"transformers {transformers.__version__} has changed: {error!r}")
 
 
 def _auto_class(config):

@@ -13,6 +13,7 @@ from models import (
     n_best,
     padded,
     pretrained,
+    surveyed,
 )
 
 from hornbeam import BeamSearch, Stop
@@ -68,6 +69,7 @@ def shrunk(settings):
     }
 
 
+@surveyed()
 def speech_model(model_type):
     import torch
     from transformers import CONFIG_MAPPING, AutoConfig, AutoModelForSpeechSeq2Seq
@@ -151,13 +153,20 @@ SEARCHES = pytest.mark.parametrize(
 )
 
 
+def assert_as_generate(model, options, handed_back=None):
+    with surveyed():  # that the shrunk model takes these inputs
+        expected = model.generate(**options)
+    assert_same_output(decoded(model.generate, **options, handed_back=handed_back), expected)
+
+
+@surveyed()
 def test_each_architecture_is_here():
     from transformers.models.auto.modeling_auto import MODEL_FOR_SPEECH_SEQ_2_SEQ_MAPPING_NAMES
 
     others = {"pop2piano", "kyutai_speech_to_text", "voxtral_realtime"}
     speakers = {"dia", "vibevoice"}  # from text to speech
     tested = {*ENCODER_DECODERS, *DECODERS, *others}
-    assert {*MODEL_FOR_SPEECH_SEQ_2_SEQ_MAPPING_NAMES} - speakers <= tested
+    assert {*MODEL_FOR_SPEECH_SEQ_2_SEQ_MAPPING_NAMES} - speakers - tested == set()
 
 
 @SEARCHES
@@ -172,7 +181,7 @@ def test_a_model_with_an_encoder(model_type, search):
     options = inputs | OPTIONS | search
     if model_type == "cohere_asr_v2":
         options["decoder_input_ids"] = torch.ones(3, 1, dtype=torch.long)
-    assert_same_output(decoded(model.generate, **options), model.generate(**options))
+    assert_as_generate(model, options)
     if search:
         expected = hypotheses(GenerationMixin.generate(model, **options | n_best(3)), 1, EOS, 3)
         beams = BeamSearch([[1]] * 3, 3, stop=Stop(8, eos=EOS), alpha=1, length_norm="power")
@@ -186,7 +195,7 @@ def test_a_model_with_audio_in_its_prompt(model_type, search):
     options = audio() | padded([[5, *[AUDIO] * count, 7] for count in counts]) | OPTIONS | search
     options = {name: each for name, each in options.items() if name != "unused"}
     options["suppress_tokens"] = [AUDIO]
-    assert_same_output(decoded(model.generate, **options), model.generate(**options))
+    assert_as_generate(model, options)
 
 
 @SEARCHES
@@ -194,20 +203,19 @@ def test_pop2piano(search):
     model, inputs = speech_model("pop2piano"), clips("input_features", [3, 9, 5], 32)
     model.generation_config.composer_to_feature_token = {"composer1": 20}
     options = inputs | OPTIONS | search
-    assert_same_output(decoded(model.generate, **options), model.generate(**options))
+    assert_as_generate(model, options)
 
 
 def test_kyutai_which_reads_audio_at_each_step():
     model, options = speech_model("kyutai_speech_to_text"), one_channel([3840, 15360]) | OPTIONS
     model.generation_config.update(audio_window_size=1, allow_custom_entries=True)
-    assert_same_output(decoded(model.generate, **options), model.generate(**options))
+    assert_as_generate(model, options)
 
 
 def test_voxtral_realtime_which_has_a_loop_of_its_own():
     model, inputs = speech_model("voxtral_realtime"), clips("input_features", [40, 80], 16)
     options = bins_first(inputs) | padded([[1, 5], [1, 7]]) | OPTIONS | {"num_delay_tokens": 1}
-    found = decoded(model.generate, **options, handed_back="the loop of Voxtral")
-    assert_same_output(found, model.generate(**options))
+    assert_as_generate(model, options, handed_back="the loop of Voxtral")
 
 
 def test_features_are_given_the_precision_of_the_model():
