@@ -7,7 +7,7 @@ import torch
 
 from hornbeam import BeamSearch, Completion, Step, Stop
 from hornbeam.runners._padded import Ints
-from hornbeam.runners.hf._call import Call, HandBack, end_tokens
+from hornbeam.runners.hf._call import Call, HandBack, end_tokens, within_limits
 from hornbeam.runners.hf._rows import Rows
 
 _EARLY_STOPPING: Any = {False: "heuristic", True: "eager", "never": "exact"}
@@ -21,16 +21,17 @@ def beam_search(call: Call, rows: Rows) -> dict[str, Any]:
     """Search until every prompt has finished, and return the fields of the result."""
     config, k, count = call.config, call.config.num_beams, call.config.num_return_sequences
     eos = [token for token in end_tokens(config) if 0 <= token < rows.size]
-    search = BeamSearch(  # n_best stays at k: transformers waits for k, however few it returns
-        rows.rules.prompts(every=k),
-        k,
-        stop=Stop(max(1, config.max_length - rows.ids.shape[1]), eos=eos),
-        alpha=config.length_penalty,
-        length_norm="power",
-        early_stopping=_EARLY_STOPPING[config.early_stopping],
-        penalties=rows.rules.penalties,
-        kind="logits" if rows.is_raw else "log_probs",
-    )
+    with within_limits():
+        search = BeamSearch(  # n_best stays at k: transformers waits for k, however few it returns
+            rows.rules.prompts(every=k),
+            k,
+            stop=Stop(max(1, config.max_length - rows.ids.shape[1]), eos=eos),
+            alpha=config.length_penalty,
+            length_norm="power",
+            early_stopping=_EARLY_STOPPING[config.early_stopping],
+            penalties=rows.rules.penalties,
+            kind="logits" if rows.is_raw else "log_probs",
+        )
     live, moves = np.arange(0, len(rows.ids), k), Moves()
     while step := rows.step(search, live):
         parents = live[step.parents]
@@ -81,7 +82,7 @@ def _needs_filler(found: list[Completion], prompt: int, moves: Moves, config: An
         len(each.tokens)
         for each in found
         if each.finish_reason != "dead_end"
-        and each.score * len(each.tokens) ** config.length_penalty > _FILLER / 2
+        and each.score * max(1, len(each.tokens) ** config.length_penalty) > _FILLER / 2
     ]
     if len(lengths) < config.num_return_sequences:
         return True

@@ -5,6 +5,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
 from typing import Any
@@ -23,6 +24,15 @@ _OPTIONS = "output_attentions", "output_hidden_states", "prefill_chunk_size", "l
 
 class HandBack(Exception):
     """Ends our loop, with the reason why only transformers' loop gives the right result."""
+
+
+@contextmanager
+def within_limits() -> Iterator[None]:
+    """Hands back a call whose settings our decoders refuse, as transformers may take them."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise HandBack(f"a setting outside hornbeam's limits ({error})") from None
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from hornbeam import Sampler, Stop
-from hornbeam.runners.hf._call import Call, HandBack
+from hornbeam.runners.hf._call import Call, HandBack, within_limits
 from hornbeam.runners.hf._rows import Rows
 from hornbeam.runners.hf._versions import CACHE
 
@@ -16,7 +16,8 @@ _NEVER = Stop(2**31 - 1, eos=())  # the stopping criteria end the rows
 def sample(call: Call, rows: Rows) -> dict[str, Any]:
     """Extend the rows until the criteria have stopped them all; return the fields of the result."""
     config, streamer, everyone = call.config, call.extras.get("streamer"), np.arange(len(rows.ids))
-    sampler = _sampler(rows, config)
+    with within_limits():
+        sampler = _sampler(rows, config)
     # Without an end token, transformers lets a stopped row go on for as long as any other does.
     pads = any(hasattr(each, "eos_token_id") for each in call.criteria)
     expected = live = everyone  # the sampler expects the rows of its last step, stopped or not
