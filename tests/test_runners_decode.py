@@ -19,10 +19,11 @@ from models import (
     padded,
     pretrained,
     random_model,
+    surveyed,
     tiny,
 )
 
-from hornbeam import NoPathError
+from hornbeam import NoPathError, Sampler, Stop
 
 pytestmark = pytest.mark.frameworks
 
@@ -376,6 +377,39 @@ def test_other_inputs_of_the_decoder(num_beams):
     assert_as_generate(tiny("bart"), padded(PROMPTS, "right") | starts, num_beams=num_beams)
 
 
+@pytest.mark.parametrize("search", SEARCHES.values(), ids=SEARCHES)
+def test_each_prompt_may_have_its_own_adapter(search):
+    from peft import LoraConfig, get_peft_model
+
+    lora = LoraConfig(task_type="CAUSAL_LM", init_lora_weights=False)
+    model = get_peft_model(random_model("llama"), lora)
+    model.add_adapter("other", lora)
+    names = ["default", "other", "__base__"]
+    assert_as_generate(model.eval(), padded(PROMPTS), adapter_names=names, **search)
+
+
+@pytest.mark.parametrize("search", SEARCHES.values(), ids=SEARCHES)
+def test_a_hook_may_steer_each_row_in_its_own_way(search):
+    import torch
+
+    model = random_model("llama")
+    steering = torch.randn(len(PROMPTS) * search.get("num_beams", 1), 1, 32)
+    model.model.norm.register_forward_hook(lambda _, __, output: output + steering)
+    assert_as_generate(model, padded(PROMPTS), **search)
+
+
+def test_an_activated_lora_is_run_by_decode_alone():
+    from peft import LoraConfig, get_peft_model
+
+    from hornbeam.runners import hf
+
+    lora = LoraConfig(task_type="CAUSAL_LM", init_lora_weights=False, alora_invocation_tokens=[4])
+    model = get_peft_model(random_model("llama"), lora).eval()
+    assert_as_generate(model, padded(PROMPTS))
+    with pytest.raises(TypeError, match=r"activated LoRA.*hf\.decode"):
+        hf.generate(model, Sampler(PROMPTS, stop=Stop(4, eos=2)))
+
+
 def test_guidance_runs_its_second_pass():
     assert_as_generate(tiny("llama"), padded(PROMPTS[:1]), guidance_scale=3.0)
 
@@ -418,6 +452,9 @@ def test_positions_that_rescale_with_the_longest_row():
         ("llama", {"suppress_tokens": [0, 1, *range(3, 40)]} | n_best(2), "too few hypotheses"),
         ("t5", {"suppress_tokens": [0, 1, *range(3, 40)]} | n_best(2), "too few hypotheses"),
         ("llama", {"suppress_tokens": list(range(40))}, "every token is banned"),
+        ("llama", {"no_repeat_ngram_size": 500}, "outside hornbeam's limits"),
+        ("llama", {"length_penalty": 33.0, "num_beams": 2}, "outside hornbeam's limits"),
+        ("llama", {"length_penalty": -9.0, "eos_token_id": None} | n_best(2), "too few hypotheses"),
         ("recurrent_gemma", n_best(2), "the cache of RecurrentGemmaForCausalLM"),
         ("rwkv", {}, "the cache of RwkvForCausalLM"),
     ],
@@ -475,14 +512,12 @@ def test_transformers_loop_reads_no_option_that_ours_overlooks():
 
     from hornbeam.runners.hf._call import _OPTIONS
 
-    loops = GenerationMixin._sample, GenerationMixin._beam_search, GenerationMixin._prefill
-    read = re.findall(r"generation_config\.([a-z]\w+)", "".join(map(inspect.getsource, loops)))
-    assert {*read} <= {
-        *_OPTIONS,
-        *RECORDS,
-        *("do_sample", "num_beams", "num_return_sequences", "early_stopping", "length_penalty"),
-        *("max_length", "compile_config", "is_assistant"),
-    }
+    known = {*_OPTIONS, *RECORDS, "max_length", "compile_config", "is_assistant", "do_sample"}
+    known |= {"num_beams", "num_return_sequences", "early_stopping", "length_penalty"}
+    with surveyed():
+        loops = GenerationMixin._sample, GenerationMixin._beam_search, GenerationMixin._prefill
+        source = "".join(map(inspect.getsource, loops))
+        assert {*re.findall(r"generation_config\.([a-z]\w+)", source)} - known == set()
 
 
 @pytest.mark.parametrize("search", [{"do_sample": False}, {"do_sample": False, "num_beams": 3}])

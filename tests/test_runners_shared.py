@@ -15,7 +15,7 @@ from models import (
     tiny,
 )
 
-from hornbeam import BeamSearch, Choices, Sampler, Stop
+from hornbeam import BeamSearch, Choices, Required, Sampler, Stop
 
 pytestmark = pytest.mark.frameworks
 
@@ -94,7 +94,7 @@ def test_a_padded_batch_gives_the_lists_of_generate(hf, calls, model_type):
 
 
 @pytest.mark.parametrize("model_type", ["llama", "gemma3_text", "t5", "whisper"])
-@pytest.mark.parametrize("kind", ["beams", "samples", "choices", "late"])
+@pytest.mark.parametrize("kind", ["beams", "samples", "choices", "late", "groups", "require"])
 def test_rows_may_fork_late_and_end_at_any_step(hf, calls, monkeypatch, model_type, kind):
     import torch
 
@@ -110,6 +110,8 @@ def test_rows_may_fork_late_and_end_at_any_step(hf, calls, monkeypatch, model_ty
             "late": beams(PROMPTS, 4, eos=2),
             "samples": Sampler(PROMPTS, n=5, seed=1, temperature=3, stop=stop),
             "choices": BeamSearch(PROMPTS, 4, stop=stop, choices=choices),
+            "groups": BeamSearch(PROMPTS, 4, stop=stop, groups=2, diversity=1.5),
+            "require": BeamSearch(PROMPTS, 4, stop=stop, require=Required([[11, 12], [30]])),
         }[kind]
         return hf.generate(model, decoder, encoder_inputs=sources)
 
@@ -153,6 +155,32 @@ def test_any_other_use_gets_the_whole_tensor(hf, calls, monkeypatch):
     monkeypatch.setattr(hf._model, "can_share", lambda _: True)
     assert_same_lists(hf.generate(model, beams(PROMPTS, steps=8)), expected)
     assert {*calls} == {"whole"}
+
+
+def test_a_hook_may_edit_the_cache(hf):
+    def fade(_, __, named, ___):
+        named[hf._versions.CACHE].layers[0].values.mul_(0.5)
+
+    model, options = random_model("llama"), padded(PROMPTS) | n_best(3) | {"max_new_tokens": 8}
+    model.model.layers[0].register_forward_hook(fade, with_kwargs=True)
+    assert_same_output(decoded(model.generate, **options), model.generate(**options))
+
+
+def test_a_model_that_has_recorded_its_outputs_still_shares(hf, calls):
+    model = random_model("llama")
+    model(**padded(PROMPTS), output_hidden_states=True)  # this leaves hooks behind
+    hf.generate(model, beams(PROMPTS, steps=4))
+    assert {*calls} == {"_attend"}
+
+
+def test_compiled_parts_are_given_plain_tensors(hf):
+    import torch
+
+    outer, inner, layer = (random_model("llama") for _ in range(3))
+    inner.model = torch.compile(inner.model, backend="eager")
+    layer.model.layers[1].compile(backend="eager")
+    models = outer, torch.compile(outer, backend="eager"), inner, layer
+    assert [hf._shared.can_share(each) for each in models] == [True, False, False, False]
 
 
 def test_beams_allocate_little_more_than_one_row_does():

@@ -42,11 +42,12 @@ def generate(
             f"model must be a transformers model that can generate, got {name}; "
             "load it with a class such as AutoModelForCausalLM or AutoModelForSeq2SeqLM"
         )
-    if getattr(getattr(model, "active_peft_config", None), "is_prompt_learning", False):
-        raise TypeError(
-            "a prompt-tuned or prefix-tuned model adds tokens of its own; run it with "
-            "model.generate(..., custom_generate=hf.decode)"
-        )
+    adapter = getattr(model, "active_peft_config", None)
+    advice = "run it with model.generate(..., custom_generate=hf.decode)"
+    if getattr(adapter, "is_prompt_learning", False):
+        raise TypeError(f"a prompt-tuned or prefix-tuned model adds tokens of its own; {advice}")
+    if getattr(adapter, "alora_invocation_tokens", None):
+        raise TypeError(f"an activated LoRA stays on only in PEFT's own generate; {advice}")
     if model.config.is_encoder_decoder and encoder_inputs is None:
         raise ValueError(f"{name} is an encoder-decoder model, so it needs encoder_inputs")
     if not model.config.is_encoder_decoder and encoder_inputs is not None:

@@ -15,6 +15,7 @@ from hornbeam.runners._padded import Ints
 from hornbeam.runners.hf._call import Call, HandBack
 from hornbeam.runners.hf._model import CachedModel, can_gather, steady_length, take
 from hornbeam.runners.hf._rules import Rules
+from hornbeam.runners.hf._shared import has_hooks
 from hornbeam.runners.hf._versions import CACHE
 
 # Inputs that either have an entry for each row or are the same for all. An image has neither.
@@ -97,7 +98,8 @@ def _may_drop_rows(model: Any, inputs: dict[str, Any], max_length: int) -> bool:
     """Whether a row gives the same logits without the others, and its inputs can be told apart."""
     given = {name for name, each in inputs.items() if each is not None and not _is_empty(each)}
     has_simple_positions = "position_ids" not in given or inputs["position_ids"].ndim == 2
-    return given <= _PLAIN_INPUTS and has_simple_positions and max_length <= steady_length(model)
+    is_plain = given <= _PLAIN_INPUTS and has_simple_positions
+    return is_plain and max_length <= steady_length(model) and not has_hooks(model)
 
 
 def _is_empty(value: Any) -> bool:

@@ -38,13 +38,31 @@ _ALL = slice(None)
 
 
 def can_share(model: Any) -> bool:
-    is_compiled = hasattr(model, "_orig_mod") or model._compiled_call_impl is not None
     return (
         model.config.model_type in MODEL_TYPES
         and model.config._attn_implementation == "sdpa"
         and model.device.type == "cpu"
-        and not (is_compiled or "forward" in vars(model) or torch.is_autocast_enabled("cpu"))
+        and not (torch.is_autocast_enabled("cpu") or has_hooks(model))
+        and not any(map(_is_replaced, model.modules()))
     )
+
+
+def has_hooks(model: Any) -> bool:
+    """Whether others' code runs in the layers. It may hold a value for each row, or edit the cache.
+
+    PEFT gives each row its own adapter in this way. transformers' own hooks only record outputs.
+    """
+    return any(
+        not (getattr(hook, "__module__", None) or "").startswith(("torch.", "transformers."))
+        for layer in model.modules()
+        if layer is not model
+        for hook in (*layer._forward_pre_hooks.values(), *layer._forward_hooks.values())
+    )
+
+
+def _is_replaced(layer: torch.nn.Module) -> bool:
+    """Whether a layer is compiled, offloaded or patched."""
+    return layer._compiled_call_impl is not None or "forward" in vars(layer)
 
 
 def share(cache: Any, rows: int, forks: int) -> None:
