@@ -114,6 +114,19 @@ def test_a_delimiter_makes_a_line_of_letters_one_word(hb):
     assert decoder.decode(say("cot", "_cato", 3))[0].words == [Word("cat", 0, 5)]
 
 
+@pytest.mark.parametrize("option", ["lexicon", "hotwords"])
+def test_the_lines_of_a_file_from_windows_are_words(hb, option):
+    def decode(words):
+        return hb.CtcDecoder("_ ab", blank=0, **{option: words}).decode(say("ab ba", "_ ab", 9))
+
+    assert decode(["\ufeffab\r\n", "ba\r\n"]) == decode(["ab", "ba"])
+
+
+def test_a_word_may_hold_a_space_that_parts_no_words(hb):
+    decoder = hb.CtcDecoder("_| ab", blank=0, delimiter="|", lexicon=["a b"])
+    assert decoder.decode(say("a b", "_| ab", 9))[0].words == [Word("a b", 0, 5)]
+
+
 def test_a_lexicon_cannot_kill_the_beam_nor_hold_it_up(hb):
     labels, lexicon = "_ abcd", ["abd", "c"]
     for k in 1, 10:
@@ -178,6 +191,8 @@ def test_a_decoder_is_frozen_and_pickles_with_its_models_path(hb):
         ({"hotwords": {"ab": 5}}, TypeError, "same boost"),
         ({"lexicon": ["ab", "xy", "z"]}, ValueError, "most words of the lexicon, such as 'xy'"),
         ({"lexicon": ["ab", "ba"], "labels": "_ab"}, ValueError, 'delimiter=" "'),
+        ({"lexicon": ["a", "b", "ab ba"]}, ValueError, "'ab ba' is not one word"),
+        ({"lexicon": ["a", "b", "ab\t12"]}, ValueError, "is not one word"),
         ({"lexicon": "words.txt"}, TypeError, "lexicon must be a list"),
         ({"lexicon": frozenset([1])}, TypeError, "entry of lexicon must be a str"),
         ({"lm": NgramModel(TINY)}, ValueError, "most words of the language model"),

@@ -15,6 +15,7 @@ from hornbeam._ctc.ngram_words import fold
 from hornbeam._words import Utterance
 
 _KEPT = 8  # alphabets and lexicons, so that a decoder for each request need not read them again
+_BOM = "\ufeff"  # stays on the first line of a file that Windows saved
 
 
 class WordRules:
@@ -77,7 +78,15 @@ def _spellings(alphabet: Alphabet, with_gaps: bool) -> Spellings:
 
 @lru_cache(_KEPT)
 def _lexicon(lexicon: frozenset[str], alphabet: Alphabet) -> tuple[frozenset[bytes], WordTrie]:
-    words = {fold(word.strip(), alphabet.case) for word in check_texts("lexicon", lexicon)} - {""}
+    entries = (entry.lstrip(_BOM).strip() for entry in check_texts("lexicon", lexicon))
+    words = {fold(entry, alphabet.case) for entry in entries} - {""}
+    can_spell = _spellings(alphabet, True).can_spell
+    phrases = [word for word in words if " " in word or "\t" in word]
+    if phrases := [phrase for phrase in phrases if not can_spell(_encode(phrase))]:
+        raise ValueError(
+            f"the lexicon's entry {brief(min(phrases))} is not one word: list each word by "
+            "itself, without a count or spelling. A phrase can be a hotword"
+        )
     spelled = _spellable("the lexicon", words, alphabet)
     return frozenset(spelled), trie_of(spelled)
 
@@ -93,7 +102,8 @@ def _spellable(name: str, words: Collection[str], alphabet: Alphabet) -> list[by
 
 
 def _hotwords(hotwords: Sequence[str], alphabet: Alphabet) -> list[bytes]:
-    lines = _encode(fold("\n".join(map(" ".join, map(str.split, hotwords))), alphabet.case))
+    text = "\n".join(map(" ".join, map(str.split, hotwords))).replace(_BOM, "")
+    lines = _encode(fold(text, alphabet.case))
     phrases = (lines.replace(b" ", GAP) if alphabet.has_word_marks else lines).split(b"\n")
     verdicts = list(map(_spellings(alphabet, alphabet.has_word_marks).can_spell, phrases))
     if not all(verdicts):
