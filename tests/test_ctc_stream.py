@@ -80,6 +80,17 @@ def test_words_become_final_soon(has_model):
     assert final == stream.finish().words[: len(final)]
 
 
+def test_words_become_final_when_alignments_agree_after_long():
+    doubt, clean = [[0, 0, 0.51, 0.49]], np.eye(4)[[1, 2] * 500]
+    decoder = CtcDecoder("_ ab", blank=0)
+    stream = decoder.stream(2, None, "probs")
+    assert not any(map(stream.push, chunks(np.vstack([doubt, clean]), 1)))
+    rest = np.vstack([np.eye(4)[[1]], [[0, 0, 0.5, 0.5]], np.eye(4)[[0] * 30]])
+    final = [word for chunk in chunks(rest, 1) for word in stream.push(chunk)]
+    assert [word.text for word in final] == ["a"] * 501
+    assert final == stream.finish().words[:-1]
+
+
 def test_a_bad_chunk_changes_nothing(hb):
     clips, labels, _, _ = read_speech()
     decoder = hb.CtcDecoder(labels, blank=0, lm=austen())

@@ -16,6 +16,13 @@ from hornbeam._core.ctc.beam cimport CtcBeam
 from hornbeam._core.ctc.prefix cimport Beam, Mass, Prefix
 from hornbeam._core.ctc.spellings cimport Spellings
 
+cdef enum:
+    STEPS_EACH = 64  # that the search for final words may take, for each prefix and frame
+
+cdef struct Progress:
+    int32_t examined  # no cut is left to find up to this frame
+    Py_ssize_t due  # the frame from which it is worth looking again
+
 
 @cython.final
 cdef class BeamStream(Owner):
@@ -24,17 +31,17 @@ cdef class BeamStream(Owner):
     cdef CtcBeam search
     cdef Spellings spellings
     cdef int32_t cut  # the run with which the words that are not final start, if it is new
-    cdef int32_t examined  # no such run is left to find up to this frame
+    cdef Progress progress
     cdef bint is_changed
 
     # As things stood after so many pushes. The beam's contents are in `search.saved`.
     cdef Py_ssize_t pushes, states_size
     cdef Beam beam, spare
-    cdef int32_t examined_then
+    cdef Progress progress_then
 
     def __init__(self, CtcBeam search not None, Spellings spellings not None):
         self.search, self.spellings = search, spellings
-        self.cut, self.examined, self.pushes = START, -1, -1
+        self.cut, self.progress, self.pushes = START, Progress(-1, 0), -1
         search.rows.open(0)
         search.begin()
         search.feed()
@@ -49,7 +56,8 @@ cdef class BeamStream(Owner):
             raise ValueError(f"this chunk takes the stream past the limit of {INT32_MAX:,} frames")
         self.is_changed = True
         search.feed()
-        self.cut = self.find_cut() if search.beam.size else START
+        if search.beam.size and search.beam.frames >= self.progress.due:
+            self.cut = self.find_cut()
         if self.cut == START:
             return None
         cdef Run cut = search.alignments.runs[self.cut]
@@ -83,7 +91,7 @@ cdef class BeamStream(Owner):
             if self.cut != START:
                 search.alignments.runs[self.cut].parent = START
         elif self.is_changed:
-            search.beam, search.spare, self.examined = self.beam, self.spare, self.examined_then
+            search.beam, search.spare, self.progress = self.beam, self.spare, self.progress_then
             memcpy(self.beam.prefixes, search.saved.prefixes, self.beam.size * sizeof(Prefix))
             memcpy(self.beam.states, search.saved.states, self.states_size)
         self.cut, self.is_changed = START, False
@@ -101,15 +109,18 @@ cdef class BeamStream(Owner):
         memcpy(saved.prefixes, beam.prefixes, beam.size * sizeof(Prefix))
         memcpy(saved.states, beam.states, states_size)
         saved.size, self.states_size = beam.size, states_size
-        self.beam, self.spare, self.examined_then = beam, self.search.spare, self.examined
+        self.beam, self.spare, self.progress_then = beam, self.search.spare, self.progress
         return 0
 
     cdef int32_t find_cut(self) noexcept:
         """The last run that all alignments share and that no word runs into, if it is new."""
         cdef const Run* runs = self.search.alignments.runs
-        cdef int32_t run = self.last_shared_run(), examined = self.examined
+        cdef Py_ssize_t steps = 0
+        cdef int32_t run = self.last_shared_run(&steps), examined = self.progress.examined
+        # Alignments may stay apart for ever, and each push must not trace them back anew.
+        self.progress.due = self.search.beam.frames + steps // (STEPS_EACH * self.search.beam.size)
         if run != START:
-            self.examined = runs[run].frame
+            self.progress.examined = runs[run].frame
         while run != START and runs[run].frame > examined and runs[run].parent != START:
             if self.spellings.starts_with_gap(runs[run].token):
                 return run
@@ -118,7 +129,7 @@ cdef class BeamStream(Owner):
             run = runs[run].parent
         return START
 
-    cdef int32_t last_shared_run(self) noexcept:
+    cdef int32_t last_shared_run(self, Py_ssize_t* steps) noexcept:
         """Or START, if it has been examined before."""
         cdef const Run* runs = self.search.alignments.runs
         cdef const Beam* beam = &self.search.beam
@@ -129,10 +140,11 @@ cdef class BeamStream(Owner):
             mass = &beam.prefixes[index // 2].mass.in_blank + index % 2
             run = mass.run if mass.log_prob > -INFINITY else shared
             while run != shared:
+                steps[0] += 1
                 if run > shared:
                     run = runs[run].parent
                 else:
                     shared = runs[shared].parent
-                    if shared == START or runs[shared].frame <= self.examined:
+                    if shared == START or runs[shared].frame <= self.progress.examined:
                         return START
         return shared
