@@ -136,6 +136,22 @@ def test_a_lexicon_cannot_kill_the_beam_nor_hold_it_up(hb):
     assert decoder.decode([[0, 0, 1, 0, 0, 0]], kind="probs") == []
 
 
+@pytest.mark.parametrize("k", [1, 10, 100])
+@pytest.mark.parametrize(
+    ("labels", "lexicon"),
+    [
+        (["_", "a", "b", "c", "d</w>", "e</w>"], ["abcd", "e"]),
+        (["_", "a", "b", "c", "c</w>", "e</w>"], ["abc", "e"]),
+        (["_", "▁a", "b", "c", "d", "▁e"], ["abcd", "e"]),
+    ],
+)
+def test_a_word_that_is_never_completed_does_not_swallow_the_rest(labels, lexicon, k):
+    logits = 20.0 * np.eye(6)[[1, 2, 3] + [5, 0] * 30]
+    logits[:, 4] = -30
+    [best] = CtcDecoder(labels, blank=0, lexicon=lexicon).decode(logits, k)
+    assert best.text.endswith(" e" * 24)
+
+
 @pytest.mark.parametrize(("k", "most"), [(10, 11.0), (100, 10.7)])
 def test_a_model_and_hotwords_lower_word_errors(k, most):
     names = read_speech().names

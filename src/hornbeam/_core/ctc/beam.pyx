@@ -26,12 +26,13 @@ from hornbeam._core.ctc.prefix cimport (
     scaled,
     sum_up,
 )
-from hornbeam._core.ctc.recombination cimport recombine
+from hornbeam._core.ctc.recombination cimport drop_unfinished, recombine
 from hornbeam._core.search.heap cimport beats, merge, offer, sort
 
 cdef enum:
     SHORT_RUN = 128  # a run this many times shorter than the ranking waits for more to merge
     PLACES_EACH = 8  # in a hash table, for each prefix; at least, and less than twice that
+    PATIENCE = 8  # with a word that is not being completed, in margins
 
 
 @cython.final
@@ -51,8 +52,8 @@ cdef class CtcBeam(Worker):
         self.reserve(&self.stayed, room * sizeof(Endings))
         self.reserve(&self.by_text, 3 * PLACES_EACH * room * sizeof(int32_t))
         self.reserve(&self.candidates, 2 * room * sizeof(Candidate))
-        self.beam = Beam(self.prefixes, self.states, 0, 0)
-        self.spare = Beam(self.prefixes + room, self.states + room * state_size, 0, 0)
+        self.beam = Beam(self.prefixes, self.states, 0, 0, 0)
+        self.spare = Beam(self.prefixes + room, self.states + room * state_size, 0, 0, 0)
         self.trial = <State*>(self.states + 2 * room * state_size)
         self.ranking = Heap(self.candidates, 0, self.k)
         self.offers = Heap(self.candidates + room, 0, self.k)
@@ -72,7 +73,7 @@ cdef class CtcBeam(Worker):
             empty.state = <State*>self.beam.states
             self.scorer.start(empty.state)
             empty.own, empty.outlook = empty.state.text, empty.state.outlook
-        self.beam.size, self.beam.frames = 1, 0
+        self.beam.size, self.beam.frames, self.beam.stalled = 1, 0, 0
         self.alignments.clear()
 
     cdef int feed(self) except -1:
@@ -151,6 +152,8 @@ cdef inline int step(CtcBeam self) except -1 nogil:
     advance(self, is_scored)
     if is_scored:
         merge_prefixes(self, self.drops_beaten)
+        if self.beam.stalled > PATIENCE * self.prune:
+            drop_unfinished(&self.beam)
     return 0
 
 
@@ -397,6 +400,7 @@ cdef void advance_states(CtcBeam self, const Candidate* picks, Py_ssize_t size) 
     cdef Py_ssize_t rank
     cdef Prefix* prefix
     cdef State* before
+    cdef double lost
     for rank in range(size):
         prefix, before = &self.spare.prefixes[rank], self.beam.prefixes[picks[rank].parent].state
         prefix.state = <State*>(self.spare.states + rank * self.scorer.state_size)
@@ -405,6 +409,12 @@ cdef void advance_states(CtcBeam self, const Candidate* picks, Py_ssize_t size) 
         else:
             self.scorer.extend(before, picks[rank].token, prefix.state)
         prefix.own, prefix.outlook = prefix.state.text, prefix.state.outlook
+    self.spare.stalled = 0
+    if self.scorer.forbids and size and picks.token == NONE:
+        prefix = &self.beam.prefixes[picks.parent]
+        if not prefix.state.can_end:
+            lost = prefix.mass.total.log_prob + self.frame.of_peak - picks.total
+            self.spare.stalled = self.beam.stalled + lost
 
 
 cdef inline void merge_prefixes(CtcBeam self, bint drops_beaten) noexcept nogil:

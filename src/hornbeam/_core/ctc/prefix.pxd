@@ -27,7 +27,7 @@ cdef struct State:
     double sure  # the same, without the hope of a bonus that may come to nothing
     Fingerprint text  # prefixes with the same text are summed
     uint64_t future  # a hash of all that later terms depend on
-    bint can_end
+    bint can_end  # here, and other words could follow
 
 cdef struct Prefix:
     Fingerprint own, of_parent  # of its tokens; with a scorer, of its text
@@ -46,6 +46,7 @@ cdef struct Beam:
     char* states  # the scorer's
     Py_ssize_t size
     int32_t frames
+    double stalled  # the log-probability that the best has lost while it stood inside a word
 
 
 cdef inline Fingerprint followed_by(Fingerprint before, uint64_t symbol) noexcept nogil:

@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 
-from hornbeam._core.ctc.prefix cimport NONE, Endings, Prefix, add, is_same, no_mass, sum_up
+from hornbeam._core.ctc.prefix cimport NONE, Beam, Endings, Prefix, add, is_same, no_mass, sum_up
 
 
 cdef inline Py_ssize_t recombine(
@@ -25,6 +25,20 @@ cdef inline Py_ssize_t recombine(
                 prefixes[kept] = prefix[0]
             kept += 1
     return kept
+
+
+cdef inline void drop_unfinished(Beam* beam) noexcept nogil:
+    """Keep only the prefixes that can end, if any can.
+
+    One that waits for a rare token to complete its word loses as much in each frame as those
+    that skip the word, so it would hold them below the margin for ever.
+    """
+    cdef Py_ssize_t rank, kept = 0
+    for rank in range(beam.size):
+        if beam.prefixes[rank].state.can_end:
+            beam.prefixes[kept] = beam.prefixes[rank]
+            kept += 1
+    beam.size, beam.stalled = kept or beam.size, 0
 
 
 cdef inline bint yields(Prefix* prefix, Prefix* better, bint drops_beaten) noexcept nogil:

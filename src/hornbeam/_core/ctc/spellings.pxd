@@ -18,6 +18,8 @@ cdef class Spellings(Owner):
     cdef Spelling* of_tokens
     cdef WordTrie trie
 
+    cdef bint marks_ends(self) noexcept
+
     cdef inline bint starts_with_gap(self, int32_t token) noexcept nogil:
         return self.of_tokens[token].size and self.of_tokens[token].text[0] == GAP
 

@@ -23,6 +23,13 @@ cdef class Spellings(Owner):
             self.of_tokens[token] = Spelling(text, len(text))
         self.trie = trie_of([text for text in self.texts if 0 not in text])
 
+    cdef bint marks_ends(self) noexcept:
+        """Whether more tokens end a word than start one."""
+        cdef Py_ssize_t token, lead = 0
+        for token in range(len(self.texts)):
+            lead += self.ends_word(token) - self.starts_with_gap(token)
+        return lead > 0
+
     def can_spell(self, bytes phrase not None):
         """Whether some tokens spell just this word, or these words with a gap between each two."""
         cdef bytes padded = b"\xff" + phrase + b"\xff"

@@ -54,6 +54,7 @@ cdef class WordScorer(Scorer):
 
     cdef Spellings spellings
     cdef bint has_word_marks
+    cdef bint marks_ends  # as </w> does, so that a word's last piece must close it
     cdef Weights weights
     cdef NgramTables tables
     cdef WordTrie vocabulary, lexicon, hotwords
@@ -71,6 +72,7 @@ cdef class WordScorer(Scorer):
             self.tables, self.vocabulary, empty.length = model._tables, model._trie, 0
             self.unknown_guess = self.weigh(self.tables.score(&empty, self.tables.unknown, &after))
             self.by_context = -self.weigh(model._rarest) if has_word_marks else 0
+        self.marks_ends = self.forbids and self.spellings.marks_ends()
         self.bound_rises()
 
     cdef int bound_rises(self) except -1:
@@ -285,10 +287,10 @@ cdef class WordScorer(Scorer):
         text.state.future, text.state.can_end = future, self.forbids and self.can_end(text)
 
     cdef bint can_end(self, const Text* text) noexcept nogil:
-        """Whether each word would be hot or in the lexicon."""
+        """Whether each word would be hot or in the lexicon, and another could follow."""
         cdef const HeldWord* held = held_words(text)
         cdef Py_ssize_t at
-        if text.character.size:
+        if text.character.size or (self.marks_ends and text.word.letters):
             return False
         for at in range(text.held_count):
             if is_word(self.hotwords, held[at].match):
