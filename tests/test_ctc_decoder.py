@@ -136,6 +136,12 @@ def test_a_lexicon_cannot_kill_the_beam_nor_hold_it_up(hb):
     assert decoder.decode([[0, 0, 1, 0, 0, 0]], kind="probs") == []
 
 
+def test_a_model_that_forbids_unknown_words_cannot_kill_the_beam(tmp_path):
+    lm = NgramModel(write_arpa(tmp_path / "closed", {"a": -1, "<unk>": -math.inf}))
+    [best] = CtcDecoder("_ ab", blank=0, lm=lm).decode(say("a b a", "_ ab", 20))
+    assert best.text == "a a"
+
+
 @pytest.mark.parametrize("k", [1, 10, 100])
 @pytest.mark.parametrize(
     ("labels", "lexicon"),
@@ -145,10 +151,10 @@ def test_a_lexicon_cannot_kill_the_beam_nor_hold_it_up(hb):
         (["_", "▁a", "b", "c", "d", "▁e"], ["abcd", "e"]),
     ],
 )
-def test_a_word_that_is_never_completed_does_not_swallow_the_rest(labels, lexicon, k):
+def test_a_word_that_is_never_completed_does_not_swallow_the_rest(hb, labels, lexicon, k):
     logits = 20.0 * np.eye(6)[[1, 2, 3] + [5, 0] * 30]
     logits[:, 4] = -30
-    [best] = CtcDecoder(labels, blank=0, lexicon=lexicon).decode(logits, k)
+    [best] = hb.CtcDecoder(labels, blank=0, lexicon=lexicon).decode(logits, k)
     assert best.text.endswith(" e" * 24)
 
 

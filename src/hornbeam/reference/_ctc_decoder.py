@@ -64,6 +64,8 @@ class _Search:
     def __init__(self, scores: Scores, rules: WordRules, options: CtcOptions) -> None:
         self.rules, self.options, self.scorer = rules, options, TextScorer(rules)
         self.blank = options.blank % max(1, scores.width)
+        spellings = rules.alphabet.spellings
+        self.marks_ends = sum(each.endswith(GAP) - each.startswith(GAP) for each in spellings) > 0
         self.start = _Progress({Text((), b""): {self.blank: _Mass(0.0, 0.0, ())}}, 0, 0)
 
     def feed(self, progress: _Progress, scores: Scores, item: int) -> _Progress:
@@ -102,7 +104,8 @@ class _Search:
             kept += [text for text in ranked if scores[text] >= floor and scores[text] > -np.inf]
         if self.rules.lexicon is not None:
             whole = {text: totals[text] + self.scorer.score(text.finished) for text in beam}
-            kept += sorted(beam, key=whole.__getitem__, reverse=True)[:1]
+            able = [text for text in beam if not (self.marks_ends and text.rest)]  # to go on
+            kept += sorted(able, key=whole.__getitem__, reverse=True)[:1]
         if self.options.n_best == 1 and self.options.prune < np.inf:
             leaders: dict[object, Text] = {}
             for text in kept[:]:

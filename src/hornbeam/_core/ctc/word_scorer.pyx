@@ -65,13 +65,14 @@ cdef class WordScorer(Scorer):
     def __init__(self, spellings, has_word_marks, weights, model, lexicon, hotwords, longest):
         cdef NgramState empty, after
         self.spellings, self.has_word_marks = spellings, has_word_marks
-        self.lexicon, self.hotwords, self.forbids = lexicon, hotwords, lexicon is not None
+        self.lexicon, self.hotwords = lexicon, hotwords
         self.state_size = sizeof(Text) + (longest + 1) * sizeof(HeldWord)
         self.weights = weights._asdict()
         if model is not None:
             self.tables, self.vocabulary, empty.length = model._tables, model._trie, 0
             self.unknown_guess = self.weigh(self.tables.score(&empty, self.tables.unknown, &after))
             self.by_context = -self.weigh(model._rarest) if has_word_marks else 0
+        self.forbids = lexicon is not None or self.unknown_guess == -INFINITY
         self.marks_ends = self.forbids and self.spellings.marks_ends()
         self.bound_rises()
 
@@ -226,7 +227,7 @@ cdef class WordScorer(Scorer):
             self.look_up(text)
             text.context, text.lm_score = word.after, text.lm_score + word.log_prob
             cold, hot = self.cold_score(word), self.weigh(word.log_prob) + self.weights.word_bonus
-        if self.forbids and not is_word(self.lexicon, word.in_lexicon):
+        if self.lexicon is not None and not is_word(self.lexicon, word.in_lexicon):
             cold = -INFINITY
         if text.held_count or word.in_hotwords != OFF_TRIE:
             hot += self.weights.boost * word.letters
@@ -269,7 +270,7 @@ cdef class WordScorer(Scorer):
             known = self.guess_known(word.in_model) + self.weights.word_bonus
             unknown = self.unknown_guess + self.weights.word_bonus
             cold, hot = max(known, unknown + self.unknown_cost(word)), max(known, unknown)
-        if self.forbids and word.in_lexicon == OFF_TRIE:
+        if self.lexicon is not None and word.in_lexicon == OFF_TRIE:
             cold = -INFINITY
         if text.held_count or word.in_hotwords != OFF_TRIE:
             hot = max(cold, hot + self.weights.boost * word.letters)
@@ -287,11 +288,14 @@ cdef class WordScorer(Scorer):
         text.state.future, text.state.can_end = future, self.forbids and self.can_end(text)
 
     cdef bint can_end(self, const Text* text) noexcept nogil:
-        """Whether each word would be hot or in the lexicon, and another could follow."""
+        """Whether each word would be possible, and another could follow."""
         cdef const HeldWord* held = held_words(text)
         cdef Py_ssize_t at
         if text.character.size or (self.marks_ends and text.word.letters):
             return False
+        if self.unknown_guess == -INFINITY and text.word.letters:
+            if not is_word(self.vocabulary, text.word.in_model):
+                return False
         for at in range(text.held_count):
             if is_word(self.hotwords, held[at].match):
                 return True
@@ -299,6 +303,7 @@ cdef class WordScorer(Scorer):
                 return False
         return (
             not text.word.letters
+            or self.lexicon is None
             or is_word(self.lexicon, text.word.in_lexicon)
             or is_word(self.hotwords, text.word.in_hotwords)
         )
