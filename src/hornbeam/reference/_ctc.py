@@ -1,16 +1,18 @@
 """CTC decoding with every extension of every prefix scored."""
 
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple
 
 import numpy as np
 
+import hornbeam
 from hornbeam._args.arrays import Floats
 from hornbeam._args.ctc import DEFAULT_PRUNE, CtcOptions, Runs, check_ctc
-from hornbeam._args.scores import Batch, Kind, Matrix, Scores
+from hornbeam._args.scores import Kind, Scores
 from hornbeam._results import Transcript
 from hornbeam.reference._matrix import best_path
 from hornbeam.reference._ranking import best_extensions
 from hornbeam.reference._rows import each_item, log_probs, read
+from hornbeam.reference._twin import twin_of
 
 Alignment = tuple[Any, ...]  # (the runs before, token or blank, its first frame), or empty
 
@@ -39,42 +41,7 @@ class _Prefix(NamedTuple):
         return (self.by_token, blank, frame) if self.in_token > self.in_blank else self.by_blank
 
 
-@overload
-def ctc_beam_search(
-    logits: Matrix,
-    k: int,
-    *,
-    blank: int,
-    n_best: int = ...,
-    prune: float | None = ...,
-    kind: Kind | None = ...,
-    lengths: None = ...,
-    workers: int = ...,
-) -> list[Transcript]: ...
-@overload
-def ctc_beam_search(
-    logits: Batch,
-    k: int,
-    *,
-    blank: int,
-    n_best: int = ...,
-    prune: float | None = ...,
-    kind: Kind | None = ...,
-    lengths: Any = ...,
-    workers: int = ...,
-) -> list[list[Transcript]]: ...
-@overload
-def ctc_beam_search(
-    logits: object,
-    k: int,
-    *,
-    blank: int,
-    n_best: int = ...,
-    prune: float | None = ...,
-    kind: Kind | None = ...,
-    lengths: Any = ...,
-    workers: int = ...,
-) -> Any: ...
+@twin_of(hornbeam.ctc_beam_search)
 def ctc_beam_search(
     logits: Any,
     k: int,
@@ -91,18 +58,7 @@ def ctc_beam_search(
     return each_item(scores, workers, lambda item: _search(scores, item, options))
 
 
-@overload
-def ctc_greedy(
-    logits: Matrix, *, blank: int, kind: Kind | None = ..., lengths: None = ..., workers: int = ...
-) -> Transcript: ...
-@overload
-def ctc_greedy(
-    logits: Batch, *, blank: int, kind: Kind | None = ..., lengths: Any = ..., workers: int = ...
-) -> list[Transcript]: ...
-@overload
-def ctc_greedy(
-    logits: object, *, blank: int, kind: Kind | None = ..., lengths: Any = ..., workers: int = ...
-) -> Any: ...
+@twin_of(hornbeam.ctc_greedy)
 def ctc_greedy(
     logits: Any, *, blank: int, kind: Kind | None = None, lengths: Any = None, workers: int = 1
 ) -> Transcript | list[Transcript]:
