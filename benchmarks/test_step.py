@@ -53,7 +53,7 @@ def beamgrad_search(blocks):
     beamgrad, torch = pytest.importorskip("beamgrad"), pytest.importorskip("torch")
     options = beamgrad.BeamOptions(beam_size=blocks.shape[1])
     found = beamgrad.decode(torch.from_numpy(blocks)[None], options, from_logits=True)
-    return found.scores.max().item()
+    return found.final_scores.max().item()
 
 
 SEARCHES = {

@@ -101,7 +101,7 @@ INLINE ptrdiff_t blocks_in_place(const hb_row *row) {
 
 /* The processor's own prefetching stops at each page, and falls behind on rows from main memory. */
 INLINE void look_ahead(const char *block, size_t size) {
-    enum { AHEAD = 1 << 14, LINE = 64 };
+    enum { AHEAD = 1 << 12, LINE = 64 };
     UNROLL for (size_t at = 0; at < size; at += LINE) PREFETCH((uintptr_t)block + AHEAD + at);
 }
 

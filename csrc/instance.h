@@ -33,7 +33,7 @@ COMPILE_FOR("avx2,fma,f16c,bmi,bmi2,popcnt")
 
 const hb_row_kernels BY_PRECISION(HB_NAME(float32), HB_NAME(float64)) = {
     scan, arg_max, scan_softmax, scan_sums, narrow, peel, weigh, tally, collect, unpack,
-    best_of_each};
+    best_of_each, mark_each};
 
 #if HB_BITS == 64
 #include "leads.h"

@@ -40,6 +40,17 @@ typedef struct {
     double next;  /* the highest value that is not */
 } hb_tally;
 
+/* Values of at least x * factor + term, where x is that of token `origin`, or for -1 the largest. */
+typedef struct {
+    ptrdiff_t origin;
+    double factor, term;
+} hb_margin;
+
+typedef struct {
+    double peak; /* NaN if the row is invalid */
+    uint64_t bits[HB_WORDS];
+} hb_marks;
+
 /* Transitions into a tile of HB_TILE neighbouring states, from a range of sources. A tile's ranges
  * ascend, and lie at least HB_TILE apart. */
 typedef struct {
@@ -110,6 +121,10 @@ typedef struct {
      * that one's value, and sum(exp(x - largest)), which is NaN if the row has NaN or +inf. */
     void (*best_of_each)(const hb_row *first, ptrdiff_t step, ptrdiff_t count, int32_t *tokens,
                          double *peaks, double *totals);
+    /* For each of `count` rows of up to HB_BLOCK values, `step` bytes apart: check it as scan does,
+     * and find its tokens that are within a margin. */
+    void (*mark_each)(const hb_row *first, ptrdiff_t step, ptrdiff_t count, double least,
+                      hb_margin margin, hb_marks *marks);
 } hb_row_kernels;
 
 /* Kernels that exist in float64 only. Their arrays need HB_TILE values of room past the end. */

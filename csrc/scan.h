@@ -87,3 +87,38 @@ static double peel(const hb_row *row, const uint64_t *mask, ptrdiff_t block, dou
     }
     return vec_largest(vec_max(next[0], next[1]));
 }
+
+/* A row too short for a vector is padded, and otherwise its last vector overlaps the one before. */
+static void mark_each(const hb_row *first, ptrdiff_t step, ptrdiff_t count, double least,
+                      hb_margin margin, hb_marks *marks) {
+    const ptrdiff_t size = first->size, last_at = size > LANES ? size - LANES : 0;
+    const uint64_t present = size < LANES ? (UINT64_C(1) << size) - 1 : ALL_LANES;
+    hb_row row = *first;
+    buffer spare;
+    spare.vectors[0] = vec_splat((real)least);
+    for (; count; count--, row.data += step, marks++) {
+        const real *x = is_native(&row) && size >= LANES ? (const real *)row.data : spare.values;
+        if (x == spare.values) gather(&row, 0, size, spare.values);
+        const vec last = *(const vec *)(x + last_at);
+        vec top = last;
+        lanes fine = vec_ge(last, vec_splat((real)least));
+        for (ptrdiff_t at = 0; at < last_at; at += LANES) {
+            top = vec_max(top, *(const vec *)(x + at));
+            fine &= vec_ge(*(const vec *)(x + at), vec_splat((real)least));
+        }
+        const real peak = vec_largest(top), origin = margin.origin < 0 ? peak : x[margin.origin];
+        const vec faint = vec_splat((real)(origin * margin.factor + margin.term));
+        uint64_t bits = lanes_to_bits(vec_ge(last, faint)) & present, high = 0;
+        bits <<= last_at % 64;
+        if (size > 64) {
+            high = (lanes_to_bits(vec_ge(last, faint)) << (64 - LANES)) >> (HB_BLOCK - size);
+            bits = last_at < 64 ? bits : 0;
+        }
+        for (ptrdiff_t at = 0; at < last_at; at += LANES) {
+            const uint64_t found = lanes_to_bits(vec_ge(*(const vec *)(x + at), faint)) << at % 64;
+            if (at < 64) bits |= found;
+            else high |= found;
+        }
+        *marks = (hb_marks){lanes_to_bits(fine) == ALL_LANES ? peak : NAN, {bits, high}};
+    }
+}

@@ -193,6 +193,28 @@ static void check_best_of_each(const hb_target *target, hb_type type, ptrdiff_t 
     }
 }
 
+static void check_mark_each(const hb_target *target, hb_type type, ptrdiff_t size) {
+    const hb_row_kernels *k = type == HB_FLOAT64 ? target->in_float64 : target->in_float32;
+    const hb_margin margin = {size % 2 ? -1 : size / 2, 1, -2};
+    double memory[STEPS * HB_BLOCK], x[STEPS][HB_BLOCK];
+    hb_marks marks[STEPS];
+    const hb_row row = {(char *)memory, hb_item_size(type), size, type, 0};
+    for (int t = 0; t < STEPS; t++)
+        for (ptrdiff_t i = 0; i < size; i++)
+            store((char *)memory + (t * size + i) * row.stride, type, x[t][i] = any_score());
+    store((char *)memory + rand() % size * row.stride, type, NAN);
+    k->mark_each(&row, size * row.stride, STEPS, -INFINITY, margin, marks);
+    CHECK(isnan(marks[0].peak));
+    for (int t = 1; t < STEPS; t++) {
+        double peak = -INFINITY;
+        for (ptrdiff_t i = 0; i < size; i++) peak = fmax(peak, x[t][i]);
+        const double faint = (margin.origin < 0 ? peak : x[t][margin.origin]) + margin.term;
+        CHECK(marks[t].peak == peak);
+        for (ptrdiff_t i = 0; i < HB_BLOCK; i++)
+            CHECK((int)(marks[t].bits[i / 64] >> i % 64 & 1) == (i < size && x[t][i] >= faint));
+    }
+}
+
 static void check_trellis(const hb_target *target, ptrdiff_t low, ptrdiff_t high, int recorded) {
     enum { GROUPS = STATES / HB_PLACES, WIDTH = 7, BLANK = 2 };
     double emissions[STEPS * WIDTH], found[2][1 + STATES], expected[2][1 + STATES];
@@ -234,6 +256,7 @@ int main(void) {
                          size);
                 check_row(target, (hb_type)type, size, size % 5 == 0);
                 if (size >= 16 && size <= HB_BLOCK) check_best_of_each(target, (hb_type)type, size);
+                if (size <= HB_BLOCK) check_mark_each(target, (hb_type)type, size);
             }
         for (int round = 0; round < 8 * STATES; round++) {
             snprintf(context, sizeof context, "%s, %d states", target->name, round / 8 + 1);

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -106,12 +106,12 @@ def draw_uniform(rng: Any, uniforms: Any) -> float:
     """As `draw_uniforms` for one row, which is quicker without an array."""
     if uniforms is not None:
         return draw_uniforms(rng, uniforms, 1).item()
-    return _own_random(os.getpid())() if rng is None else _generator(rng).random()
+    return _own_random()() if rng is None else _generator(rng).random()
 
 
 def _generator(rng: Any) -> "np.random.Generator":
     if rng is None:
-        return _own_generator(os.getpid())
+        return _own_generator()
     if not isinstance(rng, np.random.Generator):
         raise TypeError(
             f"rng must be a numpy.random.Generator, got {brief(rng)}; a seed would draw the same "
@@ -120,15 +120,19 @@ def _generator(rng: Any) -> "np.random.Generator":
     return rng
 
 
-@lru_cache(maxsize=1)
-def _own_generator(process: int) -> "np.random.Generator":
-    """One for each process, or forked ones would all draw the same."""
+@cache
+def _own_generator() -> "np.random.Generator":
     return np.random.default_rng()
 
 
-@lru_cache(maxsize=1)
-def _own_random(process: int) -> Callable[[], float]:
-    """Likewise, for single numbers, which Python draws far sooner than NumPy."""
+@cache
+def _own_random() -> Callable[[], float]:
+    """For single numbers, which Python draws far sooner than NumPy."""
     from random import Random
 
     return Random().random
+
+
+if hasattr(os, "register_at_fork"):  # or forked processes would all draw the same
+    os.register_at_fork(after_in_child=_own_generator.cache_clear)
+    os.register_at_fork(after_in_child=_own_random.cache_clear)

@@ -43,6 +43,8 @@ class Scores(Items):
         lengths = self.lengths
         if self.masks is not None:
             lengths = [int(mask[:n].sum()) for n, mask in zip(lengths, self.masks, strict=True)]
+        if not self.batched:
+            return {(lengths[0], self.width)}
         if isinstance(self.items, list):
             return {(n, item.shape[1]) for n, item in zip(lengths, self.items, strict=True)}
         return {(n, self.width) for n in set(lengths)}
@@ -132,7 +134,7 @@ def _matrix(name: str, value: Any) -> Array:
 
 def sequences(name: str, value: Any, kind: str | None, expected: Kind, lengths: Any) -> Scores:
     """Admit one `[T, V]` matrix, or a padded or ragged batch of them."""
-    if isinstance(value, list | tuple) and (not value or _depth(value) >= 3):
+    if isinstance(value, (list, tuple)) and (not value or _depth(value) >= 3):
         items = [_matrix(f"{name}[{index}]", item) for index, item in enumerate(value)]
         scores = Scores(name, items, kind, expected, batched=True)
     elif (array := as_floats(name, value)).ndim == 2:

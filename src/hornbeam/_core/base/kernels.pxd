@@ -31,6 +31,14 @@ cdef extern from "kernels.h" nogil:
         Py_ssize_t count
         double least, next
 
+    ctypedef struct hb_margin:
+        ptrdiff_t origin
+        double factor, term
+
+    ctypedef struct hb_marks:
+        double peak
+        uint64_t bits[2]
+
     ctypedef struct hb_range:
         ptrdiff_t first, count, offset, next
 
@@ -72,6 +80,9 @@ cdef extern from "kernels.h" nogil:
         ) noexcept nogil
         void (*best_of_each)(
             const hb_row*, ptrdiff_t, ptrdiff_t, int32_t*, double*, double*
+        ) noexcept nogil
+        void (*mark_each)(
+            const hb_row*, ptrdiff_t, ptrdiff_t, double, hb_margin, hb_marks*
         ) noexcept nogil
 
     ctypedef struct hb_wide_kernels:

@@ -26,7 +26,7 @@ cdef double SUM_SLACK = 1e-5  # far more than the error of a softmax's sum
 
 @cython.final
 cdef class Ranker(Owner):
-    def __init__(self, double floor=-INFINITY):
+    def __cinit__(self, double floor=-INFINITY):
         self.target, self.floor = target(), floor
         self.logged = 1
 

@@ -2,6 +2,7 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
+from hornbeam._core.base.kernels cimport hb_marks
 from hornbeam._core.base.memory cimport Owner
 from hornbeam._core.base.ranker cimport Ranker
 from hornbeam._core.base.rows cimport Rows
@@ -29,7 +30,7 @@ cdef class Frame(Owner):
     cdef Emission at_hand
 
     # For short frames.
-    cdef double peaks[FRAMES_AT_ONCE]
+    cdef hb_marks marks[FRAMES_AT_ONCE]
     cdef double totals[FRAMES_AT_ONCE]
 
     cdef bint is_listed

@@ -6,10 +6,9 @@ the search wants more.
 
 cimport cython
 from libc.math cimport INFINITY, exp, log
-from libc.stdint cimport uint8_t
-from libc.string cimport memchr
+from libc.stdint cimport uint64_t
 
-from hornbeam._core.base.kernels cimport HB_FLOAT32, hb_pivot, hb_row, hb_value
+from hornbeam._core.base.kernels cimport HB_WORDS, hb_lowest_bit, hb_margin, hb_pivot, hb_row
 from hornbeam._core.base.rows cimport LOGITS, PROBS, row_at
 
 cdef enum:
@@ -31,8 +30,7 @@ cdef class Frame(Owner):
     cdef int read(self, Rows rows, Py_ssize_t index) except -1 nogil:
         """Check a row and turn to it. An item's rows must be read in order."""
         cdef bint is_short = rows.width <= SHORT_FRAME
-        cdef bint is_skimmed = is_short and rows.width >= WIDEST_VECTOR
-        if is_skimmed:
+        if is_short:
             skim(self, rows, index)
         else:
             self.ranker.read(rows, index)
@@ -44,9 +42,12 @@ cdef class Frame(Owner):
             set_margin(self, self.ranker.peak, self.of_peak)
         self.of_blank = self.counted(blank)
         clear_list(self)
-        self.is_listed = list_short(self, rows.least) if is_short else list_long(self)
+        if is_short:
+            self.is_listed = list_short(self, &self.marks[index % FRAMES_AT_ONCE])
+        else:
+            self.is_listed = list_long(self)
         if not self.is_listed:
-            if is_skimmed:
+            if is_short:
                 self.ranker.read(rows, index, False)
             self.ranker.descend(NULL)
         return 0
@@ -62,23 +63,31 @@ cdef class Frame(Owner):
 
 cdef inline int skim(Frame self, Rows rows, Py_ssize_t index) except -1 nogil:
     """Give the ranker what its `log_prob` needs, which is found for many rows at once."""
-    cdef int32_t[FRAMES_AT_ONCE] best
     cdef Py_ssize_t at = index % FRAMES_AT_ONCE
     if at == 0:
-        self.ranker.point_at(row_at(&rows.layout, index), rows.kind)
-        self.ranker.kernels.best_of_each(
-            &self.ranker.row,
-            rows.layout.row_stride,
-            min(<Py_ssize_t>FRAMES_AT_ONCE, rows.length - index),
-            best,
-            self.peaks,
-            self.totals,
-        )
-    if not (self.totals[at] >= 0 and self.peaks[at] <= rows.most):
+        look_ahead(self, rows, index, min(<Py_ssize_t>FRAMES_AT_ONCE, rows.length - index))
+    if not self.marks[at].peak <= rows.most:
         rows.reject(index)
-    self.ranker.row, self.ranker.peak = row_at(&rows.layout, index), self.peaks[at]
+    if rows.kind == LOGITS and rows.width < WIDEST_VECTOR:
+        return self.ranker.read(rows, index)
+    self.ranker.row, self.ranker.peak = row_at(&rows.layout, index), self.marks[at].peak
     if rows.kind == LOGITS:
         self.ranker.log_total = log(self.totals[at])
+    return 0
+
+
+cdef int look_ahead(Frame self, Rows rows, Py_ssize_t first, Py_ssize_t count) except -1 nogil:
+    cdef int32_t[FRAMES_AT_ONCE] best
+    cdef double[FRAMES_AT_ONCE] peaks
+    cdef hb_row row = row_at(&rows.layout, first)
+    cdef Py_ssize_t step = rows.layout.row_stride
+    cdef hb_margin margin = hb_margin(self.blank if self.spares_blank else -1, 1, self.depth)
+    if rows.kind == PROBS:
+        margin.factor, margin.term = self.fraction, 0
+    self.ranker.point_at(row, rows.kind)
+    self.ranker.kernels.mark_each(&row, step, count, rows.least, margin, self.marks)
+    if rows.kind == LOGITS and rows.width >= WIDEST_VECTOR:
+        self.ranker.kernels.best_of_each(&row, step, count, best, peaks, self.totals)
     return 0
 
 
@@ -95,28 +104,19 @@ cdef inline void clear_list(Frame self) noexcept nogil:
     self.count = self.given = 0
 
 
-cdef inline bint list_short(Frame self, double least_valid) noexcept nogil:
-    """Return False if there are too many tokens, or one is invalid."""
-    cdef hb_row row = self.ranker.row
-    cdef uint8_t[SHORT_FRAME] marks
-    cdef int32_t token
-    cdef double value
-    cdef int count
-    if row.type == HB_FLOAT32 and row.stride == sizeof(float) and not row.swapped:
-        row = hb_row(row.data, sizeof(float), row.size, HB_FLOAT32, False)  # constants vectorise
-        count = mark_outside(row, <float>least_valid, <float>self.faint, marks)
-    else:
-        count = mark_outside(row, least_valid, self.faint, marks)
-    if count > FEW_TOKENS or self.ranker.value_of(self.blank) < least_valid:
-        return False
-    count, marks[self.blank] = count - marks[self.blank], False
-    cdef uint8_t* mark = marks
-    for _ in range(count):
-        token = <int32_t>(<uint8_t*>memchr(mark, True, marks + row.size - mark) - marks)
-        mark, value = marks + token + 1, self.ranker.value_of(token)
-        if value < least_valid:
-            return False
-        insert(self, token, value)
+cdef inline bint list_short(Frame self, const hb_marks* marks) noexcept nogil:
+    """Return False if there are too many tokens."""
+    cdef int32_t token, word
+    cdef uint64_t bits
+    for word in range(HB_WORDS):
+        bits = marks.bits[word]
+        if self.blank >> 6 == word:
+            bits &= ~(<uint64_t>1 << (self.blank & 63))
+        while bits:
+            if self.count == FEW_TOKENS:
+                return False
+            token, bits = 64 * word + hb_lowest_bit(bits), bits & (bits - 1)
+            insert(self, token, self.ranker.value_of(token))
     return True
 
 
@@ -150,14 +150,3 @@ cdef inline void insert(Frame self, int32_t token, double value) noexcept nogil:
         self.count += 1
         if token < SHORT_FRAME:
             self.log_probs[token] = log_prob
-
-
-cdef inline int mark_outside(hb_row row, double low, double high, uint8_t* marks) noexcept nogil:
-    cdef Py_ssize_t token
-    cdef uint8_t count = 0
-    cdef double value
-    for token in range(row.size):
-        value = hb_value(&row, token)
-        marks[token] = (value < low) | (value >= high)
-        count += marks[token]
-    return count

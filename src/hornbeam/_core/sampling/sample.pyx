@@ -49,7 +49,8 @@ cdef int fill(
 
 cdef RowSampler row_sampler(Rows rows, list filters, const double* uniforms, void* out):
     cdef RowSampler self = RowSampler.__new__(RowSampler)
-    self.rows, self.ranker, self.uniforms, self.out = rows, Ranker(), uniforms, out
+    self.rows, self.uniforms, self.out = rows, uniforms, out
+    self.ranker = Ranker.__new__(Ranker)
     self.filters_per_row, self.blocked, self.rows_at_once = len(filters) > 1, rows.length, 1
     read_filters(self, &self.filters, filters)
     if rows.width <= SHORT_ROW:

@@ -17,6 +17,10 @@ cdef class TokenList(Owner):
         cdef ListedToken pivot, other
         cdef double gained
         cdef bint better
+        if is_ranked(items, end):  # as top-k leaves them
+            while kept < end and goal > 0:
+                goal -= items[kept].weight if by_weight else 1
+                kept += 1
         while kept < end and goal > 0:
             chance = chance * <uint64_t>6364136223846793005ULL + <uint64_t>1442695040888963407ULL
             index = kept + ((chance >> 32) * <uint64_t>(end - kept) >> 32)
@@ -24,9 +28,7 @@ cdef class TokenList(Owner):
             split, gained = kept, 0
             for index in range(kept, end - 1):  # without a branch, which would be unpredictable
                 other = items[index]
-                better = (other.value > pivot.value) | (
-                    (other.value == pivot.value) & (other.token < pivot.token)
-                )
+                better = outranks(&other, &pivot)
                 items[index] = items[split]
                 items[split] = other
                 split += better
@@ -41,3 +43,15 @@ cdef class TokenList(Owner):
                 goal -= gained + (pivot.weight if by_weight else 1)
                 kept = split + 1
         self.size = kept
+
+
+cdef inline bint outranks(const ListedToken* a, const ListedToken* b) noexcept nogil:
+    return (a.value > b.value) | ((a.value == b.value) & (a.token < b.token))
+
+
+cdef inline bint is_ranked(const ListedToken* items, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t index
+    for index in range(1, size):
+        if outranks(&items[index], &items[index - 1]):
+            return False
+    return True

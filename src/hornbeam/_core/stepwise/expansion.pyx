@@ -15,7 +15,7 @@ from hornbeam._core.stepwise.selection cimport heap_for, select
 from hornbeam._core.stepwise.stopping cimport LIVE
 from hornbeam._core.stepwise.token_set cimport TokenSet, holds
 
-cdef double USUAL_BEST = -1  # a row's best log-probability; a guess, which costs only time if wrong
+cdef double USUAL_BEST = -0.5  # a guess at a row's best log-probability; only speed rests on it
 
 
 @cython.final
