@@ -102,7 +102,7 @@ def _settings(llm: cpp.Llama, sequences: int) -> Any:
     settings = cpp.llama_context_params.from_buffer_copy(llm.context_params)
     settings.n_threads = cpp.llama_n_threads(llm.ctx)
     settings.n_threads_batch = cpp.llama_n_threads_batch(llm.ctx)
-    settings.n_seq_max = settings.n_outputs_max = sequences
+    settings.n_seq_max = sequences
     settings.n_batch = max(settings.n_batch, sequences)
     settings.n_ubatch = max(settings.n_ubatch, sequences)
     settings.kv_unified = True
