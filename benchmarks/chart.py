@@ -22,7 +22,7 @@ def leads(groups):
 
 def draw(groups, path):
     rows = sorted(leads(groups).items(), key=lambda row: min(row[1]))
-    figure = Figure(figsize=(8, 1.2 + 0.5 * len(rows)), layout="constrained")
+    figure = Figure(figsize=(8, 1.2 + 0.42 * len(rows)), layout="constrained")
     axes = figure.subplots()
     for place, (_, cases) in enumerate(rows):
         ratios = sorted(ratio for ratio, _ in cases)
@@ -32,9 +32,9 @@ def draw(groups, path):
     names = [f"{name}\nvs {', '.join(sorted({peer for _, peer in cases}))}" for name, cases in rows]
     axes.set_yticks(range(len(rows)), names, fontsize=9)
     axes.set_xscale("log")
-    axes.set_xticks(ticks := [1, 2, 5, 10, 20, 50, 100], [f"{tick}x" for tick in ticks])
+    axes.set_xticks(ticks := [0.5, 1, 2, 5, 10, 20, 50, 100], [f"{tick}x" for tick in ticks])
     axes.minorticks_off()
-    axes.set(xlim=(0.9, 200), ylim=(-0.5, len(rows) - 0.5))
+    axes.set(xlim=(0.5, 200), ylim=(-0.5, len(rows) - 0.5))
     axes.set_xlabel(
         f"speed over the fastest peer, a dot for each case ({hornbeam.instruction_set()})"
     )

@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from math import inf
 
 import pytest
 
@@ -24,8 +25,8 @@ def merge_with_last_run(config):
     groups = config.stash[TIMES]
     if config.getoption("--merge"):
         for group, earlier in config.cache.get("hornbeam/times", {}).items():
-            for name, seconds in earlier.items():
-                groups[group][name] = min(seconds, groups[group].get(name, seconds))
+            now = groups[group]
+            groups[group] = earlier | {name: min(now[name], earlier.get(name, inf)) for name in now}
     config.cache.set("hornbeam/times", groups)
     return groups
 

@@ -90,7 +90,7 @@ def test_against_llama_cpp(race, tmp_path, width, contender):
         return [hornbeam.sample(row, top_k=40, top_p=0.95, rng=rng) for row in rows]
 
     call = ours if contender == "hornbeam" else llama_cpp_sampler(tmp_path, rows, 40, 0.95)
-    group = f"sample against llama.cpp: {ROWS} calls, V={width}, top-k 40, top-p 0.95"
+    group = f"sample with top-k: {ROWS} calls, V={width}, top-k 40, top-p 0.95"
     tokens = race(group, contender, call)
     assert hornbeam.sampling_probs(rows, top_k=40)[range(ROWS), tokens].all()
 

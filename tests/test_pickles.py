@@ -23,6 +23,20 @@ STORABLE = [
 ]
 
 
+def new_in_0_2_0():
+    word = hornbeam.Word("a", 0.0, 0.5, 0.75)
+    return [
+        hornbeam.Required([[1, 2], [[3], [4, 5]]]),
+        hornbeam.Vocabulary._of([b"", b" a"], [b"", b"a"], {"</s>": [0]}),
+        hornbeam.Completion([1], -1.0, [-1.0], "eos", None, None, [{1: -1.0, 0: -2.0}]),
+        hornbeam.Token(1, -1.0, {1: -1.0}),
+        hornbeam.Transcript([1], -1.0, [3], [5], [0.75], 2, 0),
+        hornbeam.Utterance("a", [word], -1.0, -2.0, -3.0),
+        report.Outcome(["a"], metrics={"chrf": 0.5}),
+        report.compare(lambda *_: report.Outcome([], metrics={"chrf": 0.5}), {"one": 1}, [1, 2]),
+    ]
+
+
 def stored(name):
     return pickle.loads((Path(__file__).parent / "data" / f"{name}.pickle").read_bytes())
 
@@ -53,6 +67,23 @@ def test_steps_and_reports_of_0_1_0_open():
     assert (compared, str(compared)) == (again, str(again))
     assert compared.metric("two", "output_tokens") == [14, 17]
     assert difference == report.Difference(1.0, 0.5, (0.25, 1.75), True)
+
+
+def test_what_0_2_0_stored_opens():
+    *values, decoder = stored("0.2.0")
+    assert values == STORABLE + new_in_0_2_0()
+    assert [(each.width, each.blank) for each in values if hasattr(each, "blank")] == [
+        (None, None),
+        (2, 0),
+    ]
+    [best] = decoder.decode([[0.1, 0.5, 0.4]], kind="probs")
+    assert (best.text, best.score) == ("b", pytest.approx(np.log(0.4) + 2))
+
+
+def test_a_field_that_a_pickle_lacks_gets_its_default():
+    completion, transcript, _, word = stored("0.1.0")[5:]
+    assert completion.top_log_probs is word.confidence is None
+    assert dataclasses.astuple(transcript)[3:] == (None,) * 4
 
 
 def test_used_options_and_steps_pickle():

@@ -1,12 +1,12 @@
 """Turn any model's scores into sequences, on the CPU."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from hornbeam._choices import Choices
 from hornbeam._core.base.kernels import instruction_set
 from hornbeam._ctc.align import ctc_align
-from hornbeam._ctc.decoder import CtcDecoder
-from hornbeam._ctc.ngram_model import NgramModel
 from hornbeam._ctc.search import ctc_beam_search, ctc_greedy
-from hornbeam._ctc.stream import CtcStream
 from hornbeam._ctc.text import ctc_text, ctc_words
 from hornbeam._matrix import beam_search, exhaustive, greedy
 from hornbeam._options import Penalties, Stop
@@ -22,7 +22,24 @@ from hornbeam._viterbi import viterbi, viterbi_nbest
 from hornbeam._vocabulary import Vocabulary
 from hornbeam._words import Utterance, Word
 
-__version__ = "0.1.0"
+if TYPE_CHECKING:
+    from hornbeam._ctc.decoder import CtcDecoder
+    from hornbeam._ctc.ngram_model import NgramModel
+    from hornbeam._ctc.stream import CtcStream
+else:
+    # These would take a fifth of the time of the import, so they are loaded when first used.
+    _LAZY = {"CtcDecoder": "decoder", "CtcStream": "stream", "NgramModel": "ngram_model"}
+
+    def __getattr__(name):
+        if name not in _LAZY:
+            raise AttributeError(f"module 'hornbeam' has no attribute {name!r}")
+        return getattr(import_module(f"hornbeam._ctc.{_LAZY[name]}"), name)
+
+    def __dir__():
+        return [*globals(), *_LAZY]
+
+
+__version__ = "0.2.0"
 
 __all__ = [
     "BeamSearch",

@@ -30,15 +30,17 @@ cdef class Alignments(Owner):
         return self.reserve_zeroed(&self.places, self.size * sizeof(int32_t))
 
     cdef void mark(self, int32_t run) noexcept nogil:
-        while run != START and not self.places[run]:
+        if run != START:
             self.places[run] = True
-            run = self.runs[run].parent
 
     cdef void compact(self) noexcept nogil:
-        """Keep the marked runs, in their order."""
+        """Keep the marked runs and their ancestors, in their order."""
         cdef Py_ssize_t old, size = self.size
-        cdef const int32_t* marks = self.places
+        cdef int32_t* marks = self.places
         cdef Run run
+        for old in range(size - 1, -1, -1):  # a sweep, as following each chain would miss the cache
+            if self.runs[old].parent != START:
+                marks[self.runs[old].parent] |= marks[old]
         self.size = 0
         for old in range(size):
             if marks[old]:
