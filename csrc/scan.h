@@ -46,13 +46,15 @@ static double arg_max(const hb_row *row, double least, ptrdiff_t *token) {
     ptrdiff_t best = 0;
     real peak = NOTHING;
     buffer spare;
+    const vec *x = NULL;
     for (ptrdiff_t block = 0; block < blocks; block++) {
-        const vec *x = fetch_next(row, block, whole, (real)least, &spare);
+        x = fetch_next(row, block, whole, (real)least, &spare);
         const int rises = !all_at_most(x, peak);
         if ((rises || least > -INFINITY) && !all_at_least(x, (real)least)) return NAN;
         if (rises) peak = block_max(x), best = block;
     }
-    *token = best * HB_BLOCK + first_at_least(fetch(row, best, (real)least, &spare), peak);
+    if (best != blocks - 1) x = fetch(row, best, (real)least, &spare);
+    *token = best * HB_BLOCK + first_at_least(x, peak);
     return peak;
 }
 
