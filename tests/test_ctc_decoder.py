@@ -136,9 +136,9 @@ def test_a_lexicon_cannot_kill_the_beam_nor_hold_it_up(hb):
     assert decoder.decode([[0, 0, 1, 0, 0, 0]], kind="probs") == []
 
 
-def test_a_model_that_forbids_unknown_words_cannot_kill_the_beam(tmp_path):
+def test_a_model_that_forbids_unknown_words_cannot_kill_the_beam(hb, tmp_path):
     lm = NgramModel(write_arpa(tmp_path / "closed", {"a": -1, "<unk>": -math.inf}))
-    [best] = CtcDecoder("_ ab", blank=0, lm=lm).decode(say("a b a", "_ ab", 20))
+    [best] = hb.CtcDecoder("_ ab", blank=0, lm=lm).decode(say("a b a", "_ ab", 20))
     assert best.text == "a a"
 
 

@@ -66,6 +66,9 @@ class _Search:
         self.blank = options.blank % max(1, scores.width)
         spellings = rules.alphabet.spellings
         self.marks_ends = sum(each.endswith(GAP) - each.startswith(GAP) for each in spellings) > 0
+        completions = self.scorer.completions
+        is_closed = completions and rules.weights.lm_weight and completions[b""] == -np.inf
+        self.forbids = rules.lexicon is not None or bool(is_closed)  # some words are impossible
         self.start = _Progress({Text((), b""): {self.blank: _Mass(0.0, 0.0, ())}}, 0, 0)
 
     def feed(self, progress: _Progress, scores: Scores, item: int) -> _Progress:
@@ -78,8 +81,8 @@ class _Search:
         return _Progress(beam, progress.frames + len(rows), progress.cut)
 
     def expand(self, beam: _Beam, frame: int, row: Floats) -> _Beam:
-        # A lexicon may forbid the likely tokens, and then the blank is the way out.
-        origin = row.max() if self.rules.lexicon is None else row[self.blank]
+        # If the likely tokens spell an impossible word, the blank is the way out.
+        origin = row[self.blank] if self.forbids else row.max()
         tokens = np.flatnonzero((row >= origin - self.options.prune) & (row > -np.inf))
         after: _Beam = {}
         for token, log_prob in zip(tokens.tolist(), row[tokens].tolist(), strict=True):
@@ -102,7 +105,7 @@ class _Search:
         for scores in sure, hoped:
             ranked = sorted(beam, key=scores.__getitem__, reverse=True)[: self.options.k]
             kept += [text for text in ranked if scores[text] >= floor and scores[text] > -np.inf]
-        if self.rules.lexicon is not None:
+        if self.forbids:
             whole = {text: totals[text] + self.scorer.score(text.finished) for text in beam}
             able = [text for text in beam if not (self.marks_ends and text.rest)]  # to go on
             kept += sorted(able, key=whole.__getitem__, reverse=True)[:1]
