@@ -150,6 +150,7 @@ def _from_byte_level(token: bytes, _: bool) -> bytes:
 def _from_wordpiece(token: bytes, opens: bool, prefix: bytes, cleanup: bool) -> bytes:
     if not opens:
         token = token.removeprefix(prefix) if token.startswith(prefix) else b" " + token
-    for untidy, tidy in _WORDPIECE_CLEANUP if cleanup else ():
-        token = token.replace(untidy, tidy)
+    if cleanup:
+        for untidy, tidy in _WORDPIECE_CLEANUP:
+            token = token.replace(untidy, tidy)
     return token

@@ -80,23 +80,24 @@ cdef class Trellis(Emissions):
 
     cdef int push(self) except -1 nogil:
         """Keep the band as it stands, to go on from it again."""
-        cdef Checkpoint kept = Checkpoint(self.band.low, self.band.high, self.floor)
-        cdef size_t size = (kept.high - kept.low) * sizeof(double)
-        self.reserve(&self.stack, self.stacked + 2 * size + sizeof(kept))
-        memcpy(self.stack + self.stacked, self.band.in_blank + kept.low, size)
-        memcpy(self.stack + self.stacked + size, self.band.in_token + kept.low, size)
-        memcpy(self.stack + self.stacked + 2 * size, &kept, sizeof(kept))
-        self.stacked += 2 * size + sizeof(kept)
+        cdef Checkpoint checkpoint = Checkpoint(self.band.low, self.band.high, self.floor)
+        cdef size_t size = (checkpoint.high - checkpoint.low) * sizeof(double)
+        self.reserve(&self.stack, self.stacked + 2 * size + sizeof(Checkpoint))
+        memcpy(self.stack + self.stacked, self.band.in_blank + checkpoint.low, size)
+        memcpy(self.stack + self.stacked + size, self.band.in_token + checkpoint.low, size)
+        memcpy(self.stack + self.stacked + 2 * size, &checkpoint, sizeof(Checkpoint))
+        self.stacked += 2 * size + sizeof(Checkpoint)
         return 0
 
     cdef void pop(self) noexcept nogil:
-        cdef Checkpoint kept
-        memcpy(&kept, self.stack + self.stacked - sizeof(kept), sizeof(kept))
-        cdef size_t size = (kept.high - kept.low) * sizeof(double)
-        self.stacked -= 2 * size + sizeof(kept)
-        memcpy(self.band.in_blank + kept.low, self.stack + self.stacked, size)
-        memcpy(self.band.in_token + kept.low, self.stack + self.stacked + size, size)
-        self.band.low, self.band.high, self.floor = kept.low, kept.high, kept.floor
+        cdef Checkpoint checkpoint
+        memcpy(&checkpoint, self.stack + self.stacked - sizeof(Checkpoint), sizeof(Checkpoint))
+        cdef size_t size = (checkpoint.high - checkpoint.low) * sizeof(double)
+        self.stacked -= 2 * size + sizeof(Checkpoint)
+        memcpy(self.band.in_blank + checkpoint.low, self.stack + self.stacked, size)
+        memcpy(self.band.in_token + checkpoint.low, self.stack + self.stacked + size, size)
+        self.band.low, self.band.high = checkpoint.low, checkpoint.high
+        self.floor = checkpoint.floor
 
     cdef double score_of(self, Py_ssize_t state) noexcept nogil:
         """States count from the first blank, so that odd ones are tokens."""

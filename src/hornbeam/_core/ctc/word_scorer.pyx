@@ -332,10 +332,12 @@ cdef inline void release(Text* text, Py_ssize_t count) noexcept nogil:
     """Settle the oldest held words, which no further hotword can include."""
     cdef HeldWord* held = held_words(text)
     cdef Py_ssize_t at
+    if not count:
+        return
     for at in range(count):
         text.settled += held[at].cold
     text.held_count -= count
-    for at in range(text.held_count if count else 0):
+    for at in range(text.held_count):
         held[at] = held[at + count]
 
 

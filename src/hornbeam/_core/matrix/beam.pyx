@@ -181,9 +181,9 @@ cdef class MatrixBeam(Worker):
         self, Candidate* next, int32_t parent, bint repeats
     ) noexcept nogil:
         """Score a token as an extension of `parent`, and return whether the heap would take it."""
-        cdef const Hypothesis* draft = &self.beam[parent]
-        next.parent, next.total = parent, draft.total + next.log_prob
-        next.score = score_of(&self.scoring, self.norm, next.total, draft.repeats + repeats)
+        cdef const Hypothesis* source = &self.beam[parent]
+        next.parent, next.total = parent, source.total + next.log_prob
+        next.score = score_of(&self.scoring, self.norm, next.total, source.repeats + repeats)
         return admits(&self.heap, next) and next.score > -INFINITY
 
     cdef inline bint repeats_in(self, Py_ssize_t rank, int32_t token) noexcept nogil:
