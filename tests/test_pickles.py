@@ -52,6 +52,7 @@ def test_options_and_results_of_0_1_0_open():
     assert stored("0.1.0") == STORABLE
 
 
+@pytest.mark.skipif(np.__version__ == "1.26.0", reason="it cannot load arrays that NumPy 2 stored")
 def test_steps_and_reports_of_0_1_0_open():
     def run(setting, case, seed):
         return report.Outcome([0] * setting + [1], output_tokens=setting * case + seed)

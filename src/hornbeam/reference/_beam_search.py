@@ -27,6 +27,8 @@ from hornbeam.reference._phrases import allot, needed_after
 from hornbeam.reference._ranking import best_extensions, score
 from hornbeam.reference._rows import log_probs
 
+Order = tuple[float, int, float, int]  # sorts extensions best first
+
 
 class _Beam(NamedTuple):
     """One group of a prompt."""
@@ -73,15 +75,18 @@ class _Extensions:
         if lowered is not None:
             self.ranking = score(options.scoring, self.totals - lowered, repeats, self.length)
 
-    def best_first(self, wanted: int) -> Iterator[tuple[tuple[int, int], Output]]:
-        """All that are possible, with their places in the arrays. About `wanted` will be read."""
+    def best_first(self, wanted: int, among: Array | None = None) -> Iterator[tuple[Order, Output]]:
+        """All that are possible, or those `among` a mask. About `wanted` will be read."""
+        ranking = self.ranking if among is None else np.where(among, self.ranking, -np.inf)
         tie_breaks, given = self.gains if self.rules.penalties._shifts else self.values, 0
-        while given < self.ranking.size:
-            best = best_extensions(self.ranking, tie_breaks, wanted)
+        while given < ranking.size:
+            best = best_extensions(ranking, tie_breaks, wanted)
             for at in itertools.islice(zip(*best, strict=True), given, None):
-                top = likeliest(self.settings, self.values[at[0]], self.own[at[0]])
+                parent, token = at
+                top = likeliest(self.settings, self.values[parent], self.own[parent])
                 numbers = self.own[at], self.totals[at], self.scores[at]
-                yield at, judged(self.settings, self.parents[at[0]].extended(at[1], *numbers, top))
+                output = judged(self.settings, self.parents[parent].extended(token, *numbers, top))
+                yield (-ranking[at], parent, -tie_breaks[at], token), output
             given, wanted = wanted, 8 * wanted
 
     def select(self, k: int) -> tuple[list[Output], list[Output]]:
@@ -102,14 +107,19 @@ class _Extensions:
     ) -> tuple[list[Output], list[Output]]:
         width, stop = self.values.shape[1], self.rules.stop
         needs = np.stack([needed_after(require, parent.tokens, width) for parent in self.parents])
-        overdue = [row.max() in row[list(stop.eos)] for row in self.values]
-        ranked = list(self.best_first(self.ranking.size))
-        complete = [output for at, output in ranked if not needs[at]]
-        ended = [output for output in complete[:k] if output.reason is not None]
-        live = [(at, output) for at, output in ranked if output.reason is None]
-        banks = [(overdue[at[0]], int(needs[at])) for at, _ in live]
+        overdue = np.array([[row.max() in row[list(stop.eos)]] for row in self.values])
+        complete = itertools.islice(self.best_first(k, needs == 0), k)
+        ended = [output for _, output in complete if output.reason is not None]
+        if self.length == stop.max_tokens:
+            return [], ended
+        live: list[tuple[Order, tuple[bool, int], Output]] = []
+        for bank in itertools.product((False, True), np.unique(needs).tolist()):
+            ranked = self.best_first(2 * k, (overdue == bank[0]) & (needs == bank[1]))
+            going_on = ((order, bank, output) for order, output in ranked if output.reason is None)
+            live += itertools.islice(going_on, k)
+        live.sort()
         room = None if has_finished or ended else stop.max_tokens - self.length
-        return [live[index][1] for index in allot(banks, k, room)], ended
+        return [live[index][2] for index in allot([bank for _, bank, _ in live], k, room)], ended
 
 
 class _Beams:
