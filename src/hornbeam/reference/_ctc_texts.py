@@ -33,7 +33,7 @@ class TextScorer:
         self.gap = GAP if rules.alphabet.has_word_marks else b""
         self.hotwords = set(rules.hotwords)
         self.hotword_starts = _starts(frozenset(rules.hotwords))
-        self.completions = self.model and _completions(self.model, rules.alphabet.case)
+        self.completions = _completions(self.model, rules.alphabet.case) if self.model else {}
         self.terms = lru_cache(_REMEMBERED)(self._terms)
 
     def score(self, words: Words) -> float:
