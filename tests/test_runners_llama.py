@@ -338,7 +338,10 @@ def test_an_interrupt_inside_llama_cpp_is_not_lost(llama, cpp, llm, contexts, du
 @pytest.mark.parametrize("moment", range(6))
 def test_an_interrupt_as_handlers_are_swapped_leaves_the_programs_own(llama, llm, moment):
     swap, calls = signal.signal, itertools.count()
-    before = swap(signal.SIGTERM, signal.default_int_handler)
+    # A job in the background starts with SIGINT ignored.
+    before = {
+        each: swap(each, signal.default_int_handler) for each in (signal.SIGINT, signal.SIGTERM)
+    }
 
     def interrupted(number, handler):
         if next(calls) == moment:
@@ -349,8 +352,7 @@ def test_an_interrupt_as_handlers_are_swapped_leaves_the_programs_own(llama, llm
         patch.setattr(signal, "signal", interrupted)
         with pytest.raises(KeyboardInterrupt):
             llama.generate(llm, search())
-    assert swap(signal.SIGTERM, before) is signal.default_int_handler
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert [swap(*each) for each in before.items()] == [signal.default_int_handler] * 2
 
 
 @pytest.mark.parametrize(
