@@ -18,8 +18,21 @@ MAX_STOP_BYTES = 2**18  # in all stop strings together
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
-class _Option:
-    """Its fields are its arguments. They may hold an array or a dict, which cannot be hashed."""
+class Arguments:
+    """A base for a frozen class whose fields are the arguments that made it."""
+
+    def _arguments(self) -> dict[str, Any]:
+        """What would make it again, in built-in types, which every later release can load."""
+        return {one.name: _plain(getattr(self, one.name)) for one in fields(self) if one.init}
+
+    def __repr__(self) -> str:
+        arguments = (f"{name}={brief(value)}" for name, value in self._arguments().items())
+        return f"{type(self).__name__}({', '.join(arguments)})"
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class _Option(Arguments):
+    """Its fields may hold an array or a dict, which cannot be hashed."""
 
     @cached_property
     def _key(self) -> tuple[Any, ...]:
@@ -30,14 +43,6 @@ class _Option:
 
     def __hash__(self) -> int:
         return hash(self._key)
-
-    def _arguments(self) -> dict[str, Any]:
-        """What would make it again, in built-in types, which every later release can load."""
-        return {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
-
-    def __repr__(self) -> str:
-        arguments = (f"{name}={brief(value)}" for name, value in self._arguments().items())
-        return f"{type(self).__name__}({', '.join(arguments)})"
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)

@@ -1,7 +1,7 @@
 """Checks of the names that a model gives its classes."""
 
 import copy
-from collections.abc import Callable, Iterable, KeysView, Mapping
+from collections.abc import Callable, Collection, Iterable, KeysView, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from hornbeam._args.scalars import brief, listed
@@ -39,10 +39,8 @@ def _in_id_order(labels: Mapping[Any, Any]) -> list[Any]:
             f"pass one set, such as labels[{key!r}]"
         )
     inverted = not all(isinstance(value, str) for value in labels.values())
-    pairs = zip(labels.values(), labels, strict=True) if inverted else labels.items()
-    by_id = {str(index): label for index, label in pairs}  # ids from JSON are text
     try:
-        return [by_id[str(index)] for index in range(len(labels))]
+        return _by_id(labels.values(), labels) if inverted else _by_id(labels, labels.values())
     except KeyError as error:
         raise ValueError(
             f"labels must have every id from 0 on, but lacks {error.args[0]}"
@@ -53,11 +51,16 @@ def _view_in_id_order(view: Any) -> list[Any]:
     """A dict's keys or values come as they were inserted, so go by its ids, if it has them."""
     mapping = view.mapping
     ids = mapping.values() if isinstance(view, KeysView) else mapping.keys()
-    by_id = dict(zip(map(str, ids), view, strict=True))
     try:
-        return [by_id[str(index)] for index in range(len(view))]
+        return _by_id(ids, view)
     except KeyError:
         return list(view)
+
+
+def _by_id(ids: Iterable[Any], labels: Collection[Any]) -> list[Any]:
+    """Raise a KeyError for the first id from 0 on that is lacking."""
+    by_id = dict(zip(map(str, ids), labels, strict=True))  # ids from JSON are text
+    return [by_id[str(index)] for index in range(len(labels))]
 
 
 def remembered(read: Callable[Concatenate[Any, P], T]) -> Callable[Concatenate[Any, P], T]:

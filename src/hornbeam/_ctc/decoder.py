@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self, overload
 
@@ -27,12 +27,13 @@ from hornbeam._ctc.labels import Labels, read_alphabet
 from hornbeam._ctc.ngram_model import NgramModel
 from hornbeam._ctc.stream import ChunkSearch, CtcStream
 from hornbeam._ctc.word_rules import WordRules
+from hornbeam._options import Arguments
 from hornbeam._words import Utterance
 from hornbeam._workers import solve_batch
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class CtcDecoder:
+class CtcDecoder(Arguments):
     """Finds the best texts in a CTC model's output. Any number of threads may use one decoder.
 
     A text scores the log-probability of all the alignments that spell its words, plus the terms
@@ -176,13 +177,6 @@ class CtcDecoder:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(type(self), **self._arguments()), ()
-
-    def __repr__(self) -> str:
-        given = ", ".join(f"{name}={brief(value)}" for name, value in self._arguments().items())
-        return f"CtcDecoder({given})"
-
-    def _arguments(self) -> dict[str, Any]:
-        return {one.name: getattr(self, one.name) for one in fields(self) if one.init}
 
     def _likely_rules(self) -> WordRules:
         """Check the settings before any matrix is seen, with as many columns as it may have."""

@@ -11,7 +11,7 @@ cdef class Engine(Owner):
 
     def __init__(self, settings, Py_ssize_t groups, bint counts_repeats):
         self.hypotheses = Hypotheses(settings, groups, counts_repeats)
-        self.most_threads, self.workers = min(settings.workers, 2**16), []
+        self.most_threads, self.workers = settings.workers, []
 
     def step(self, Py_ssize_t number, scores, allowed, uniforms):
         """Return step `number`, which is taken now unless an interrupted call has taken it."""
