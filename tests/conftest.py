@@ -16,6 +16,15 @@ settings.register_profile("long", max_examples=3000, **RELAXED)  # --hypothesis-
 settings.load_profile("quick")
 
 
+@pytest.fixture(autouse=True)
+def seeded_torch(request):
+    """What a test draws must not depend on the tests that ran before it."""
+    if request.node.get_closest_marker("frameworks"):
+        import torch
+
+        torch.manual_seed(0)
+
+
 def run_on(instruction_set):
     before = hornbeam.instruction_set()
     kernels.choose(instruction_set)

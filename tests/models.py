@@ -117,10 +117,16 @@ def random_model(model_type, **changes):
     import torch
     from transformers import AutoConfig
 
-    torch.manual_seed(0)
     settings = (DECODERS | ENCODER_DECODERS | _OTHERS)[model_type] | changes
     config = AutoConfig.for_model(model_type, **settings)
-    return _auto_class(config).from_config(config).eval()
+    with torch.random.fork_rng():  # a test draws the same inputs, whether or not `tiny` has this
+        torch.manual_seed(0)
+        model = _auto_class(config).from_config(config).eval()
+        # With tied embeddings a random model repeats its last token, whatever came before. That
+        # would hide a wrong cache, and leave beams so close that rounding decides their order.
+        head = model.get_output_embeddings()
+        head.weight = torch.nn.Parameter(0.3 * torch.randn_like(head.weight))
+    return model
 
 
 @cache

@@ -20,6 +20,7 @@ PRETRAINED = {
     "whisper-tiny": "openai/whisper-tiny",
 }
 _TOKENS = {"vocab_size": 40, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+_TOKENS["tie_word_embeddings"] = False  # or a random model only repeats its last token
 _DECODER = _TOKENS | {
     "hidden_size": 32,
     "num_hidden_layers": 2,
@@ -37,7 +38,9 @@ RANDOM = {
     "llama": _DECODER | {"intermediate_size": 32, "num_key_value_heads": 2},
     "bloom": _DECODER,
     "t5": _TOKENS | {"d_model": 32, "d_kv": 8, "d_ff": 32, "num_layers": 2, "num_heads": 4},
-    "marian": _BART | {"max_position_embeddings": 64, "forced_eos_token_id": None},
+    "marian": _BART
+    | {"max_position_embeddings": 64, "forced_eos_token_id": None}
+    | {"tie_word_embeddings": True},  # transformers 5 does not load all of an untied one
     "whisper": _BART | {"max_target_positions": 32},
     "vision-encoder-decoder": {
         "encoder": _DECODER | {"model_type": "vit", "intermediate_size": 32, "image_size": 32},

@@ -205,7 +205,6 @@ def test_paths_equal_those_of_pytorch_crf(hb):
     import torch
     from torchcrf import CRF
 
-    torch.manual_seed(0)
     crf, emissions = CRF(9, batch_first=True).double(), torch.randn(30, 20, 9).double() / 10
     lengths = torch.randint(1, 21, (30,))
     mask = torch.arange(20) < lengths[:, None]
