@@ -379,6 +379,23 @@ def test_a_token_past_a_4_bit_embedding_is_named(built):
         generate(session, greedy([[1, 39], [40, 3]]))
 
 
+def test_a_token_past_a_4_bit_encoder_is_named():
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    path = str(exported("t5") / "encoder_model.onnx")
+    quantiser = MatMulNBitsQuantizer(path, block_size=32, op_types_to_quantize=("Gather",))
+    quantiser.process()
+    session, encoder = encoder_decoder("t5")[0], Spy(quantiser.model.model.SerializeToString())
+
+    def run(tokens, mask):
+        inputs = {"input_ids": [tokens], "attention_mask": [mask]}
+        return generate(session, greedy([[0]]), encoder=encoder, encoder_inputs=inputs)
+
+    assert run([5, 39, 40], [1, 1, 0]) == run([5, 39], [1, 1])
+    with pytest.raises(ValueError, match="token 40 in encoder_inputs is past the model's vocab"):
+        run([5, 40, 39], [1, 1, 1])
+
+
 def test_a_graph_may_read_a_token_that_it_cannot_write():
     lookup = "table = Constant<value = float[4] {0, 0, 0, 0}>()  read = Gather(table, input_ids)"
     lookup += "  zero = ReduceSum(read)  plain = Where(use_cache_branch, later, first)"

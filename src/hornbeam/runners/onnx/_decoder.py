@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from onnxruntime import InferenceSession
 
-from hornbeam.runners.onnx._graph import Array, Arrays, Graph
+from hornbeam.runners.onnx._graph import ABSURD_TOKEN, Array, Arrays, Graph
 
 _PAST = re.compile(r"past_key_values\.\d+\.(decoder\.|encoder\.)?(key|value)")
 _DECODER_ONLY = {"input_ids", "attention_mask"}
@@ -110,7 +110,7 @@ class DecoderGraph(Graph):
 
     def _takes_any_token(self, tokens: Array, mask: Array, state: Arrays) -> bool:
         """A 4-bit embedding does not check them. Another graph may read more than it can write."""
-        absurd = np.full_like(tokens, np.iinfo(np.int32).max)
+        absurd = np.full_like(tokens, ABSURD_TOKEN)
         return bool(self.attempt(["logits"], self._inputs(absurd, mask) | state))
 
     def _try_cache_sizes(self) -> None:

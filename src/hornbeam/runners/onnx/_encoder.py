@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from onnxruntime import InferenceSession
 
-from hornbeam.runners.onnx._graph import Array, Arrays, Graph
+from hornbeam.runners.onnx._graph import ABSURD_TOKEN, Array, Arrays, Graph
 
 _OUTPUT = "last_hidden_state"
 _RUN_COST = 32  # reading the weights once more costs about as much as this many tokens do
@@ -60,6 +60,8 @@ class EncoderGraph(Graph):
             raise ValueError(f"encoder_inputs has no tokens for prompt {row}")
         if tokens.min() < 0:  # a graph would count it from the end of its vocabulary
             raise ValueError(f"input_ids in encoder_inputs has a negative token, {tokens.min()}")
+        if self._ignores(highest := tokens[mask != 0].max()):
+            raise ValueError(self.past_vocabulary(highest))
         ends = mask.shape[1] - (mask[:, ::-1] != 0).argmax(axis=1)
         parts = []
         for rows, end in _similar(ends):
@@ -70,6 +72,16 @@ class EncoderGraph(Graph):
         for rows, part in parts:
             states[rows, : part.shape[1]] = part
         return states, mask[:, : ends.max()].copy()
+
+    def _ignores(self, token: int) -> bool:
+        """A 4-bit embedding does not check its tokens, and reads all that it lacks as zeros."""
+
+        def states(token: int) -> list[Array] | None:
+            text = {"input_ids": np.array([[token]]), "attention_mask": np.ones((1, 1))}
+            return self.attempt([_OUTPUT], text)
+
+        unknown = states(ABSURD_TOKEN)
+        return unknown is not None and np.array_equal(unknown, states(token) or [])
 
 
 def _similar(lengths: Array) -> Iterator[tuple[list[int], int]]:

@@ -11,6 +11,8 @@ from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, R
 Array = NDArray[Any]
 Arrays = dict[str, Array]
 
+ABSURD_TOKEN = 2**31 - 1  # no vocabulary has it
+
 _FAILURES = (Fail, InvalidArgument, RuntimeException)
 _TYPES = {
     "tensor(bool)": np.bool_,
