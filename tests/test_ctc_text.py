@@ -139,6 +139,8 @@ def test_the_text_is_the_words_joined(pieces):
         ["", "|\n", "a\n", "b"],
         ["_\r\n", "|\r\n", "a\r\n", "b\r\n"],
         [*"_|ab", "<s>", "</s>"],
+        "_|ab\r\n",
+        [*"_|ab", ""],
     ],
 )
 def test_labels_in_any_form(hb, labels):
@@ -146,7 +148,7 @@ def test_labels_in_any_form(hb, labels):
 
 
 @pytest.mark.parametrize("blank", [3, -1])
-@pytest.mark.parametrize("labels", ["ab ", "ab _"])
+@pytest.mark.parametrize("labels", ["ab ", "ab _", "\ufeffab ", ["\ufeffa\n", "b\n", " \n"]])
 def test_the_blank_needs_no_label_in_the_last_column(hb, labels, blank):
     assert ctc_text(heard(hb, [0, 3, 1, 2, 0], 4, blank), labels) == "ab a"
 
@@ -155,9 +157,14 @@ def test_the_blank_needs_no_label_in_the_last_column(hb, labels, blank):
     ("labels", "error", "message"),
     [
         ("abcd", ValueError, "4 labels, but the matrix has 5 columns: .* insert one for it at 0"),
+        ("abcd\n", ValueError, "4 labels, but the matrix has 5 columns"),
+        ([*"abcd", ""], ValueError, r"4 labels \(and an empty last one.* insert one for it at 0"),
         ("_ab", ValueError, "3 labels, but the matrix has 5 columns.* transposed"),
         ([*"_abcd", "#0", "#1"], ValueError, r"7 labels, .* 5 columns.*\['#0', '#1'\]"),
         ([*"_abcd", "<unk>"], ValueError, "6 labels"),
+        (["<blk> 0", "a 1", "b 2", "c 3", "d 4"], ValueError, "'d 4', .* lines of a tokens.txt"),
+        ([f"{label}\t-1.5\r\n" for label in "_abcd"], ValueError, "a label and a number"),
+        (["0,_", "1,a", "2,b", "3,c", "4,d", ""], ValueError, "a label and a number"),
         ("v.txt", ValueError, "names a file"),
         ("model/vocab.json", ValueError, "names a file"),
         (__file__, ValueError, "names a file"),

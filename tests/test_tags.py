@@ -99,11 +99,19 @@ def test_a_service_label_is_never_chosen(hb, scheme, service):
 
 @pytest.mark.parametrize(
     "labels",
-    [["o", "b-per", "i-per"], ["O\r\n", "B-per\r\n", "I-per"], ["O", "per-B", "per_I"]],
+    [
+        ["o", "b-per", "i-per"],
+        ["\ufeffO\r\n", "B-per\r\n", "I-per"],
+        ["O", "per-B", "per_I"],
+    ],
 )
 def test_labels_as_people_write_them(labels):
     np.testing.assert_equal(tag_constraints(labels), tag_constraints(["O", "B-per", "I-per"]))
     assert tag_spans([0, 1, 2, 1], labels) == [Span("per", 1, 3), Span("per", 3, 4)]
+
+
+def test_a_byte_order_mark_is_no_part_of_a_type():
+    assert tag_spans([0, 1, 2], ["\ufeffper-B", "per-I", "O"]) == [Span("per", 0, 2)]
 
 
 def test_bare_types_are_io():

@@ -9,6 +9,8 @@ from hornbeam._args.scalars import brief, listed
 P = ParamSpec("P")
 T = TypeVar("T")
 
+BOM = "\ufeff"  # stays on the first line of a file that Windows saved
+
 _REMEMBERED = 8
 _COMPARABLE = frozenset((list, tuple, str, dict))
 _DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()))
@@ -23,12 +25,13 @@ def check_labels(labels: Any) -> list[str]:
     names = listed("labels", labels)
     if not names:
         raise ValueError("labels is empty")
-    if set(map(type, names)) == {str}:
-        return names
-    for index, label in enumerate(names):
-        if not isinstance(label, str):
-            raise TypeError(f"labels[{index}] must be text, got {brief(label)}")
-    return list(map(str, names))
+    if set(map(type, names)) != {str}:
+        for index, label in enumerate(names):
+            if not isinstance(label, str):
+                raise TypeError(f"labels[{index}] must be text, got {brief(label)}")
+        names = list(map(str, names))
+    names[0] = names[0].removeprefix(BOM)
+    return names
 
 
 def _in_id_order(labels: Mapping[Any, Any]) -> list[Any]:

@@ -56,7 +56,7 @@ def check_beam_size(name: str, held: int, length: int, *, asked: int) -> None:
         raise ValueError(f"{name}={brief(asked)} is past the limit of {MAX_BEAM:,} hypotheses")
     if held * length > MAX_TOKENS:
         each = f" for each of {held:,} hypotheses ({name})" if held > 1 else ""
-        raise ValueError(f"{length:,} tokens{each} are past the limit of {MAX_TOKENS:,} in all")
+        raise ValueError(f"{length:,} rows{each} are past the limit of {MAX_TOKENS:,} in all")
 
 
 def check_search_space(scores: Scores) -> None:

@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any, Literal
 
 from hornbeam._args.arrays import as_integers
-from hornbeam._args.labels import check_labels, remembered
+from hornbeam._args.labels import BOM, check_labels, remembered
 from hornbeam._args.scalars import brief, instance
 from hornbeam._core.ctc.words import timed_words
 from hornbeam._tokenizer import from_byte_token
@@ -22,6 +22,7 @@ _INVALID = b"\xfe"  # stands in for the byte token <0xFF>, and decodes as that w
 _SERVICE = frozenset(("<s>", "</s>", "<sos/eos>", "<pad>", "[pad]", "[cls]", "[sep]"))
 _BRACKETED = re.compile(r"<.+>|\[.+\]")  # a label such as <unk>, or the mark </w>
 _SUFFIXES = (".json", ".txt", ".model", ".vocab", ".yaml", ".yml", ".csv", ".tsv")
+_NUMBERED = re.compile(r".+[ \t,;]-?\d+(\.\d+)?|\d+[ \t,;].+")  # with its id, count or score
 _AFFIXES = (" ", "▁", "</w>")  # marks that part words wherever they stand in a label
 
 
@@ -97,6 +98,7 @@ def read_alphabet(
     if delimiter is not None and not instance("delimiter", delimiter, str):
         raise ValueError("delimiter is empty; leave it out, or give the label that parts words")
     names = _without_line_ends(check_labels(_letters(labels)))
+    _refuse_numbered(names)
     texts = ["" if name.lower() in _SERVICE and name != delimiter else name for name in names]
     if width:
         blank = None if blank is None else blank % width
@@ -116,7 +118,7 @@ def _letters(labels: object) -> object:
             f"labels is {brief(labels)}, which names a file; pass what the file holds, as a list "
             "or a dict: json.load reads a vocab.json"
         )
-    return list(labels)
+    return list(labels.removeprefix(BOM).rstrip("\r\n"))
 
 
 def _without_line_ends(names: list[str]) -> list[str]:
@@ -127,7 +129,20 @@ def _without_line_ends(names: list[str]) -> list[str]:
     return names
 
 
+def _refuse_numbered(names: list[str]) -> None:
+    """Such lines need not be in id order, and their number need not be an id."""
+    last = [*filter(None, names[-4:])]
+    if len(last) > 1 and all(map(_NUMBERED.fullmatch, last)):
+        raise ValueError(
+            f"labels has entries such as {brief(last[-1])}, which look like lines of a tokens.txt: "
+            "a label and a number; split each line, and pass the labels alone or a dict of ids"
+        )
+
+
 def _check_count(names: list[str], width: int, blank: int | None) -> None:
+    aside = ""
+    if not names[-1] and names.count("") == 1:  # what `split` leaves after a file's last line
+        names, aside = names[:-1], " (and an empty last one; write '<pad>' if that is a column)"
     spare = [name for name in names[width:] if name.lower() not in _SERVICE]
     if not spare and len(names) >= width - (blank == width - 1):
         return
@@ -138,9 +153,9 @@ def _check_count(names: list[str], width: int, blank: int | None) -> None:
     else:
         cure = "if the tokenizer has added tokens, include them"
     raise ValueError(
-        f"there are {len(names)} labels, but the matrix has {width} columns: {cure}. Otherwise "
-        "check that these are this model's labels, and that the matrix is [frames, labels] and "
-        "not transposed"
+        f"there are {len(names)} labels{aside}, but the matrix has {width} columns: {cure}. "
+        "Otherwise check that these are this model's labels, and that the matrix is "
+        "[frames, labels] and not transposed"
     )
 
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 from operator import methodcaller
 
 from hornbeam._args.ctc import Weights, check_texts
+from hornbeam._args.labels import BOM
 from hornbeam._args.scalars import brief
 from hornbeam._core.ctc.ngram_words import WordTrie
 from hornbeam._core.ctc.spellings import Spellings, trie_of
@@ -15,7 +16,6 @@ from hornbeam._ctc.ngram_words import fold
 from hornbeam._words import Utterance
 
 _KEPT = 8  # alphabets and lexicons, so that a decoder for each request need not read them again
-_BOM = "\ufeff"  # stays on the first line of a file that Windows saved
 
 
 class WordRules:
@@ -78,7 +78,7 @@ def _spellings(alphabet: Alphabet, with_gaps: bool) -> Spellings:
 
 @lru_cache(_KEPT)
 def _lexicon(lexicon: frozenset[str], alphabet: Alphabet) -> tuple[frozenset[bytes], WordTrie]:
-    entries = (entry.lstrip(_BOM).strip() for entry in check_texts("lexicon", lexicon))
+    entries = (entry.lstrip(BOM).strip() for entry in check_texts("lexicon", lexicon))
     words = {fold(entry, alphabet.case) for entry in entries} - {""}
     can_spell = _spellings(alphabet, True).can_spell
     phrases = [word for word in words if " " in word or "\t" in word]
@@ -102,7 +102,7 @@ def _spellable(name: str, words: Collection[str], alphabet: Alphabet) -> list[by
 
 
 def _hotwords(hotwords: Sequence[str], alphabet: Alphabet) -> list[bytes]:
-    text = "\n".join(map(" ".join, map(str.split, hotwords))).replace(_BOM, "")
+    text = "\n".join(map(" ".join, map(str.split, hotwords))).replace(BOM, "")
     lines = _encode(fold(text, alphabet.case))
     phrases = (lines.replace(b" ", GAP) if alphabet.has_word_marks else lines).split(b"\n")
     verdicts = list(map(_spellings(alphabet, alphabet.has_word_marks).can_spell, phrases))
