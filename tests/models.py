@@ -126,6 +126,7 @@ def random_model(model_type, **changes):
         # would hide a wrong cache, and leave beams so close that rounding decides their order.
         head = model.get_output_embeddings()
         head.weight = torch.nn.Parameter(0.3 * torch.randn_like(head.weight))
+    model.config.tie_word_embeddings = False
     return model
 
 

@@ -163,7 +163,7 @@ def test_group_query_attention_is_never_padded(built, build, capfd):
 
 
 def test_a_sliding_window_gets_a_cache_of_its_size(built):
-    build = partial(built, "gemma2", tie_word_embeddings=False)
+    build = partial(built, "gemma2")
     windowed, growing = Spy(build()[1]), Spy(build("windowed_kv_cache=false")[1])
     assert_same_lists(generate(windowed, search(PROMPTS)), generate(growing, search(PROMPTS)))
     assert {feed[PAST].shape[2] for feed in windowed.feeds} == {4}
