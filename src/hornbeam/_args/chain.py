@@ -54,9 +54,7 @@ def check_chain(
     if kind is None and (is_stochastic(table) or is_stochastic(table.T)):
         raise mistaken_for("transitions", "log_probs")
     kind = "probs" if kind == "probs" else "log_probs"
-    edges = (
-        _check_edge(name, edge, states, kind) for name, edge in (("start", start), ("end", end))
-    )
+    edges = _check_edge("start", start, states, kind), _check_edge("end", end, states, kind)
     return scores, Model(Scores("transitions", [table], kind, "log_probs"), *edges), n
 
 

@@ -3,6 +3,7 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 
+from hornbeam._core.base.kernels cimport target
 from hornbeam._core.base.pool cimport share, threads_for
 from hornbeam._core.base.ranker cimport Ranker
 from hornbeam._core.base.rows cimport PROBS, Rows, data_of
@@ -10,6 +11,14 @@ from hornbeam._core.base.short_rows cimport ROWS_AT_ONCE, SHORT_ROW, ShortRows
 from hornbeam._core.base.worker cimport Worker
 from hornbeam._core.sampling.distribution cimport Distribution, Filters, keeps_all, read_filters
 from hornbeam._core.sampling.token_list cimport TokenList
+
+from collections import deque
+
+cdef enum:
+    WIDEST_SPARE = 1 << 19  # tokens in a row, each of which may leave some 24 bytes in it
+
+# Setting up a sampler and its memory is a tenth of a call for one row, so the last is kept.
+cdef object spares = deque(maxlen=1)
 
 
 def draw_one(scores, list filters, double uniform):
@@ -43,20 +52,23 @@ cdef int fill(
     share(samplers, count, work)
     for sampler in samplers:
         blocked = min(blocked, sampler.blocked)
+    if rows.width <= WIDEST_SPARE and not sampler.filters_per_row:
+        sampler.rows = None
+        spares.append(sampler)
     # Raised last, as bad input further on is the better thing to report.
     return rows.no_path(blocked) if blocked < rows.length else 0
 
 
 cdef RowSampler row_sampler(Rows rows, list filters, const double* uniforms, void* out):
-    cdef RowSampler self = RowSampler.__new__(RowSampler)
-    self.rows, self.uniforms, self.out = rows, uniforms, out
-    self.ranker = Ranker.__new__(Ranker)
-    self.filters_per_row, self.blocked, self.rows_at_once = len(filters) > 1, rows.length, 1
+    cdef RowSampler self
+    try:
+        self = spares.pop()
+    except IndexError:
+        self = RowSampler()
+    self.rows, self.uniforms, self.out, self.ranker.target = rows, uniforms, out, target()
+    self.filters_per_row, self.blocked, self.is_helper = len(filters) > 1, rows.length, False
+    self.rows_at_once = ROWS_AT_ONCE if rows.width <= SHORT_ROW else 1
     read_filters(self, &self.filters, filters)
-    if rows.width <= SHORT_ROW:
-        self.short_rows, self.rows_at_once = ShortRows(), ROWS_AT_ONCE
-    if len(filters) != 1 or self.short_rows is not None or not self.is_greedy(0):
-        self.distribution = Distribution(self.ranker, TokenList())
     return self
 
 
@@ -71,14 +83,19 @@ cdef class RowSampler(Worker):
     cdef Py_ssize_t rows_at_once
     cdef Py_ssize_t blocked  # the first row with no possible token
 
+    def __init__(self):
+        self.ranker, self.short_rows = Ranker(), ShortRows()
+        self.distribution = Distribution(self.ranker, TokenList())
+
     cdef double estimate_work(self) noexcept:
-        cdef double a_value = 0.3 if self.distribution is not None else 0.06
+        cdef bint is_light = self.rows.length and self.rows_at_once == 1 and self.is_greedy(0)
+        cdef double a_value = 0.06 if is_light and not self.filters_per_row else 0.3
         return self.rows.length * (100 + a_value * self.rows.width)
 
     cdef int work_on(self, Py_ssize_t item) except -1 nogil:
         cdef Py_ssize_t first = item * self.rows_at_once
         self.spend(self.rows_at_once * (100 + self.rows.width))
-        if self.short_rows is not None:
+        if self.rows_at_once > 1:
             return self.take_short_rows(first, min(self.rows_at_once, self.rows.length - first))
         return self.take_best(first) if self.is_greedy(first) else self.take_row(first)
 
