@@ -175,6 +175,16 @@ def test_the_twin_prunes_about_as_well():
     )
 
 
+@pytest.mark.parametrize("k", [3, 20])
+def test_a_wide_margin_over_many_pieces_prunes_nothing(hb, k):
+    pairs = [a + b for a in "ETAOINSH" for b in "ETAOINSHRDLU"]
+    labels = ["", *"▁ABCDEFGHIJKLMNOPQRSTUVWXYZ", *pairs, *(f"▁{pair}" for pair in pairs)]
+    decoder = hb.CtcDecoder(labels, blank=0, lm=austen(), hotwords=["THIS"])
+    clips = np.random.default_rng(k).normal(0, 3, (3, 2, len(labels)))
+    wide, unpruned = (decoder.decode(clips, k, n_best=k, prune=each) for each in (500, None))
+    assert wide == unpruned
+
+
 def test_a_batch_gives_what_each_item_gives_alone(hb):
     clips, labels, _, names = read_speech()
     clips = [clip[:100] for clip in clips[:4]] if hb is reference else clips

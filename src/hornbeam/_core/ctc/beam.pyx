@@ -44,7 +44,8 @@ cdef class CtcBeam(Worker):
         self.k, self.n_best, self.given_blank, self.prune = options
         self.make_result, self.scorer = make_result, scorer
         self.drops_beaten = self.n_best == 1 and self.prune < INFINITY
-        self.frame = Frame(self.ranker, self.prune, scorer is not None and scorer.forbids)
+        # A scorer can raise almost any token into the beam, so sorting them would spare few.
+        self.frame = Frame(self.ranker, self.prune, scorer and scorer.forbids, scorer is None)
         cdef Py_ssize_t room = self.k + SPARED
         cdef Py_ssize_t state_size = 0 if scorer is None else scorer.state_size
         self.reserve(&self.prefixes, 2 * room * sizeof(Prefix))
@@ -279,7 +280,7 @@ cdef inline bint offer_extensions(CtcBeam self, bint is_scored) noexcept nogil:
         rise, most_rise = self.scorer.rise(token), self.scorer.most_rise
     next.score = score_of(prefixes) + emission.log_prob + most_rise
     if not could_enter(self, &next) and not (may_be_stuck and is_within_margin(self, &next)):
-        return False
+        return not self.frame.is_ordered
     rank = first_heir(self, token)[0] if self.places else NONE
     while rank != NONE:
         if prefixes[rank].last == token:

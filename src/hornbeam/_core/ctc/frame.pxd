@@ -9,7 +9,6 @@ from hornbeam._core.base.rows cimport Rows
 
 cdef enum:
     SHORT_FRAME = 96  # tokens, at most
-    MOST_LISTED = 128
     FRAMES_AT_ONCE = 32
 
 cdef struct Emission:
@@ -33,9 +32,10 @@ cdef class Frame(Owner):
     cdef hb_marks marks[FRAMES_AT_ONCE]
     cdef double totals[FRAMES_AT_ONCE]
 
-    cdef bint is_listed
+    cdef bint needs_order  # if not, a long list has only its best token in place
+    cdef bint is_listed, is_ordered
     cdef int count, given
-    cdef Emission listed[MOST_LISTED]
+    cdef Emission* listed
     cdef double log_probs[SHORT_FRAME]  # of the first tokens, which are all of a short frame's
     cdef int32_t* found
 
@@ -43,7 +43,7 @@ cdef class Frame(Owner):
     cdef bint next_ranked(self) noexcept nogil
 
     cdef inline bint next(self) noexcept nogil:
-        """Move on to the next best token that counts and is not the blank."""
+        """Move on to the next token that counts and is not the blank."""
         if not self.is_listed:
             return self.next_ranked()
         if self.given == self.count:

@@ -1,7 +1,7 @@
-"""The tokens of one frame that are within the margin, best first.
+"""The tokens of one frame that are within the margin.
 
-Mostly those are few, and are listed in one pass. Otherwise the ranker yields them, for as long as
-the search wants more.
+Mostly those are few, and are listed in one pass, best first. Many are yielded by the ranker, for as
+long as the search wants more; or, for a search that will want them all, are listed as they lie.
 """
 
 cimport cython
@@ -14,14 +14,17 @@ from hornbeam._core.base.rows cimport LOGITS, PROBS, row_at
 cdef enum:
     WIDEST_VECTOR = 16  # values
     FEW_TOKENS = 16  # of a short frame; the ranker is quicker for more
+    MOST_SORTED = 128  # of a long one, likewise
     LONGEST_LISTED = 1 << 18  # of frames
 
 
 @cython.final
 cdef class Frame(Owner):
-    def __init__(self, Ranker ranker, double prune, bint spares_blank):
+    def __init__(self, Ranker ranker, double prune, bint spares_blank, bint needs_order):
         cdef int token
         self.ranker, self.prune, self.spares_blank = ranker, prune, spares_blank
+        self.needs_order = needs_order
+        self.reserve(&self.listed, FEW_TOKENS * sizeof(Emission))
         self.depth = -1.001 * prune - 0.001  # a little further, so that no rounding matters
         self.fraction = exp(self.depth)
         for token in range(SHORT_FRAME):
@@ -101,7 +104,7 @@ cdef inline void clear_list(Frame self) noexcept nogil:
     for at in range(self.count):
         if self.listed[at].token < SHORT_FRAME:
             self.log_probs[self.listed[at].token] = -INFINITY
-    self.count = self.given = 0
+    self.count, self.given, self.is_ordered = 0, 0, True
 
 
 cdef inline bint list_short(Frame self, const hb_marks* marks) noexcept nogil:
@@ -130,8 +133,10 @@ cdef int list_long(Frame self) except -1 nogil:
     count = self.ranker.kernels.collect(
         &self.ranker.row, NULL, self.ranker.maxima, low, high, self.found
     )
-    if count > MOST_LISTED:
+    if count > MOST_SORTED and self.needs_order:
         return False
+    self.reserve(&self.listed, count * sizeof(Emission))
+    self.is_ordered = self.needs_order or count <= FEW_TOKENS
     for at in range(count):
         if self.found[at] != self.blank:
             insert(self, self.found[at], self.ranker.value_of(self.found[at]))
@@ -143,9 +148,12 @@ cdef inline void insert(Frame self, int32_t token, double value) noexcept nogil:
     cdef double log_prob = self.counted(value)
     cdef Emission* place = self.listed + self.count
     if log_prob > -INFINITY:
-        while place > self.listed and (place - 1).value < value:
-            place[0] = (place - 1)[0]
-            place -= 1
+        if self.is_ordered:
+            while place > self.listed and (place - 1).value < value:
+                place[0] = (place - 1)[0]
+                place -= 1
+        elif self.count and value > self.listed.value:
+            place[0], place = self.listed[0], self.listed
         place[0] = Emission(value, log_prob, token)
         self.count += 1
         if token < SHORT_FRAME:

@@ -21,7 +21,7 @@ cdef class WordTrie(Owner):
 
     cdef inline int32_t step(self, int32_t node, uint8_t byte) noexcept nogil:
         cdef int32_t child = self.nodes[node].base + byte
-        return child if self.nodes[child].parent == node else OFF_TRIE
+        return child * (self.nodes[child].parent == node)  # else OFF_TRIE, without a branch
 
     cdef inline int32_t walk(
         self, int32_t node, const uint8_t* text, Py_ssize_t length
