@@ -141,16 +141,28 @@ def test_the_text_is_the_words_joined(pieces):
         [*"_|ab", "<s>", "</s>"],
         "_|ab\r\n",
         [*"_|ab", ""],
+        [*"_|ab", "", ""],
+        ["", *"|ab", ""],
     ],
 )
 def test_labels_in_any_form(hb, labels):
     assert ctc_text(heard(hb, [2, 3, 1, 2], 4), labels) == "ab a"
+    assert hb.CtcDecoder(labels, blank=0).decode(9.0 * np.eye(4)[[2, 3, 1, 2]])[0].text == "ab a"
+
+
+def test_labels_may_be_numbered_classes(hb):
+    labels = ["<pad>", *(f"sign {number}" for number in range(1, 5))]
+    assert ctc_text(heard(hb, [4, 1], 5), labels) == "sign 4sign 1"
 
 
 @pytest.mark.parametrize("blank", [3, -1])
-@pytest.mark.parametrize("labels", ["ab ", "ab _", "\ufeffab ", ["\ufeffa\n", "b\n", " \n"]])
+@pytest.mark.parametrize(
+    "labels", ["ab ", "ab _", "\ufeffab ", ["\ufeffa\n", "b\n", " \n"], [*"ab ", ""]]
+)
 def test_the_blank_needs_no_label_in_the_last_column(hb, labels, blank):
     assert ctc_text(heard(hb, [0, 3, 1, 2, 0], 4, blank), labels) == "ab a"
+    [best] = hb.CtcDecoder(labels, blank=blank, hotwords="a b").decode(9.0 * np.eye(4)[[0, 2, 1]])
+    assert best.text == "a b"
 
 
 @pytest.mark.parametrize(
@@ -159,6 +171,9 @@ def test_the_blank_needs_no_label_in_the_last_column(hb, labels, blank):
         ("abcd", ValueError, "4 labels, but the matrix has 5 columns: .* insert one for it at 0"),
         ("abcd\n", ValueError, "4 labels, but the matrix has 5 columns"),
         ([*"abcd", ""], ValueError, r"4 labels \(and an empty last one.* insert one for it at 0"),
+        ([*"abcd", "", ""], ValueError, "4 labels .* insert one for it at 0"),
+        ("_\r\na\r\nb\r\nc\r\nd\r\n", ValueError, "several lines.* str.splitlines"),
+        (["<blk> 0 ", "a 1 ", "b 2 ", "c 3 ", "d 4 "], ValueError, "a label and a number"),
         ("_ab", ValueError, "3 labels, but the matrix has 5 columns.* transposed"),
         ([*"_abcd", "#0", "#1"], ValueError, r"7 labels, .* 5 columns.*\['#0', '#1'\]"),
         ([*"_abcd", "<unk>"], ValueError, "6 labels"),

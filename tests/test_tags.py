@@ -103,6 +103,7 @@ def test_a_service_label_is_never_chosen(hb, scheme, service):
         ["o", "b-per", "i-per"],
         ["\ufeffO\r\n", "B-per\r\n", "I-per"],
         ["O", "per-B", "per_I"],
+        ["O\r", "B-per\r", "I-per\r", ""],
     ],
 )
 def test_labels_as_people_write_them(labels):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hornbeam._args.arrays import Floats, as_integers
-from hornbeam._args.labels import check_labels, remembered
+from hornbeam._args.labels import check_labels, ends_in_empty_line, remembered
 from hornbeam._core.viterbi.spans import find_spans
 from hornbeam._results import Hypothesis
 from hornbeam._tag_schemes import (
@@ -49,7 +49,7 @@ def tag_constraints(labels: Labels, *, scheme: str | None = None) -> tuple[Float
             read off the labels. Where they fit two, IOB2 or IOE2 is assumed.
     """
     scheme = check_scheme(scheme)
-    tags = read_tags(check_labels(labels), scheme)
+    tags = _read(labels, scheme)
     refuse_unreadable(tags)
     rules = choose_scheme(tags, scheme)
     _, roles, types = np.array(tags).T
@@ -62,6 +62,11 @@ def tag_constraints(labels: Labels, *, scheme: str | None = None) -> tuple[Float
     may_come = start | (same_type & among(rules.leads)[:, None] & among(rules.needs_before))
     may_go = end[:, None] | (same_type & among(rules.needs_after)[:, None] & among(rules.follows))
     return _as_scores(may_come & may_go), _as_scores(start), _as_scores(end)
+
+
+def _read(labels: Labels, scheme: str | None) -> list[Tag]:
+    names = check_labels(labels)
+    return read_tags(names[:-1] if ends_in_empty_line(names) else names, scheme)
 
 
 def _as_scores(allowed: NDArray[np.bool_]) -> Floats:
@@ -88,7 +93,7 @@ def tag_spans(tags: Sequence[int], labels: Labels, *, scheme: str | None = None)
 
 @remembered
 def _span_table(labels: Any, scheme: str | None) -> tuple[list[Tag], tuple[Any, ...]]:
-    tags = read_tags(check_labels(labels), scheme)
+    tags = _read(labels, scheme)
     return tags, tuple(map(_entry, tags))
 
 

@@ -18,6 +18,7 @@ from hornbeam._args.ctc import (
     check_prune,
     check_texts,
 )
+from hornbeam._args.labels import ends_in_empty_line
 from hornbeam._args.scalars import MAX_BEAM, brief, integer, number
 from hornbeam._args.scores import Batch, Kind, Matrix, Scores
 from hornbeam._core.ctc.beam import CtcBeam
@@ -180,7 +181,7 @@ class CtcDecoder(Arguments):
 
     def _likely_rules(self) -> WordRules:
         """Check the settings before any matrix is seen, with as many columns as it may have."""
-        count = len(self.labels)
+        count = len(self.labels) - ends_in_empty_line(self.labels)
         if not -count <= self.blank <= count:
             raise ValueError(f"blank is {self.blank}, out of range for {count} labels")
         try:

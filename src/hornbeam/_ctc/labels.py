@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any, Literal
 
 from hornbeam._args.arrays import as_integers
-from hornbeam._args.labels import BOM, check_labels, remembered
+from hornbeam._args.labels import BOM, check_labels, ends_in_empty_line, remembered
 from hornbeam._args.scalars import brief, instance
 from hornbeam._core.ctc.words import timed_words
 from hornbeam._tokenizer import from_byte_token
@@ -22,7 +22,7 @@ _INVALID = b"\xfe"  # stands in for the byte token <0xFF>, and decodes as that w
 _SERVICE = frozenset(("<s>", "</s>", "<sos/eos>", "<pad>", "[pad]", "[cls]", "[sep]"))
 _BRACKETED = re.compile(r"<.+>|\[.+\]")  # a label such as <unk>, or the mark </w>
 _SUFFIXES = (".json", ".txt", ".model", ".vocab", ".yaml", ".yml", ".csv", ".tsv")
-_NUMBERED = re.compile(r".+[ \t,;]-?\d+(\.\d+)?|\d+[ \t,;].+")  # with its id, count or score
+_NUMBERED = re.compile(r"(.+)[ \t,;]-?\d+(?:\.\d+)?\s*|\d+[ \t,;](.+)")  # an id, count or score
 _AFFIXES = (" ", "▁", "</w>")  # marks that part words wherever they stand in a label
 
 
@@ -118,7 +118,13 @@ def _letters(labels: object) -> object:
             f"labels is {brief(labels)}, which names a file; pass what the file holds, as a list "
             "or a dict: json.load reads a vocab.json"
         )
-    return list(labels.removeprefix(BOM).rstrip("\r\n"))
+    letters = labels.removeprefix(BOM).rstrip("\r\n")
+    if max(letters.count("\n"), letters.count("\r")) > 1:
+        raise ValueError(
+            f"labels is {brief(labels)}, a string of several lines; pass a list or a dict, as "
+            "str.splitlines or json.loads makes of it"
+        )
+    return list(letters)
 
 
 def _without_line_ends(names: list[str]) -> list[str]:
@@ -132,7 +138,8 @@ def _without_line_ends(names: list[str]) -> list[str]:
 def _refuse_numbered(names: list[str]) -> None:
     """Such lines need not be in id order, and their number need not be an id."""
     last = [*filter(None, names[-4:])]
-    if len(last) > 1 and all(map(_NUMBERED.fullmatch, last)):
+    stems = {line[1] or line[2] for line in map(_NUMBERED.fullmatch, last) if line}
+    if len(stems) == len(last) > 1:  # "class 1" and "class 2" are labels
         raise ValueError(
             f"labels has entries such as {brief(last[-1])}, which look like lines of a tokens.txt: "
             "a label and a number; split each line, and pass the labels alone or a dict of ids"
@@ -141,8 +148,9 @@ def _refuse_numbered(names: list[str]) -> None:
 
 def _check_count(names: list[str], width: int, blank: int | None) -> None:
     aside = ""
-    if not names[-1] and names.count("") == 1:  # what `split` leaves after a file's last line
-        names, aside = names[:-1], " (and an empty last one; write '<pad>' if that is a column)"
+    if ends_in_empty_line(names) or (len(names) > width and not names[-1]):
+        aside = " (and an empty last one; write '<pad>' if that is a column)"
+        names = names[: max((count for count, name in enumerate(names, 1) if name), default=0)]
     spare = [name for name in names[width:] if name.lower() not in _SERVICE]
     if not spare and len(names) >= width - (blank == width - 1):
         return
