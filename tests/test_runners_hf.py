@@ -147,6 +147,18 @@ def test_prompts_run_once_and_finished_rows_leave(hf):
     assert_same_lists(results[1:], hf.generate(model, beams(PROMPTS[1:])))
 
 
+@pytest.mark.parametrize("tensors", [None, "np"])
+@pytest.mark.parametrize("with_mask", [True, False])
+def test_a_tokenizers_output_need_not_be_padded(hf, tensors, with_mask):
+    from transformers import BatchEncoding
+
+    mask = {"attention_mask": [[1] * len(text) for text in PROMPTS]} if with_mask else {}
+    inputs = BatchEncoding({"input_ids": PROMPTS, **mask}, tensor_type=tensors)
+    model = tiny("t5")
+    alone = [hf.generate(model, beams([[0]]), encoder_inputs=[text])[0] for text in PROMPTS]
+    assert_same_lists(hf.generate(model, beams([[0]] * 3), encoder_inputs=inputs), alone)
+
+
 def test_the_cross_attention_cache_is_copied_only_to_fork(hf, monkeypatch):
     from transformers import EncoderDecoderCache as Cache
 
@@ -171,7 +183,7 @@ def test_the_cross_attention_cache_is_copied_only_to_fork(hf, monkeypatch):
         ("bart", [[2]], [[5] * 1025], ValueError, "encoder_inputs have passed the 1024 positions"),
         ("whisper", [[1] * 449], np.zeros((1, 4, 16)), ValueError, "448 positions"),
         ("t5", [[0]], "text", TypeError, "input_ids in encoder_inputs"),
-        ("t5", [[0]] * 3, {"input_ids": PROMPTS}, TypeError, "padding=True"),
+        ("t5", [[0]] * 3, {"input_values": PROMPTS}, TypeError, "padding=True"),
         ("bart", PROMPTS, PROMPTS, ValueError, "takes no decoder_position_ids"),
         ("rwkv", [[1]], None, TypeError, "must return a DynamicCache"),
     ],

@@ -18,6 +18,8 @@ def encode(model: Any, inputs: Any, count: int) -> dict[str, Any]:
         inputs = _padded(inputs)
     elif not isinstance(inputs, Mapping):
         inputs = {model.main_input_name: inputs}
+    elif _is_ragged(texts := inputs.get("input_ids")):  # a tokenizer pads only if asked to
+        inputs = _padded(texts) | {name: _filled(rows) for name, rows in inputs.items()}
     tensors = {name: _tensor(name, value, count, model) for name, value in inputs.items()}
     length = 0
     if "input_ids" in tensors:
@@ -72,11 +74,20 @@ def _padded(texts: Any) -> dict[str, Any]:
             "encoder_inputs must hold a list of tokens for each prompt; "
             "for text, audio or images, pass what the model's tokenizer or processor returns"
         )
-    width = max(map(len, texts), default=0)
-    return {
-        "input_ids": [[*text] + [0] * (width - len(text)) for text in texts],
-        "attention_mask": [[1] * len(text) + [0] * (width - len(text)) for text in texts],
-    }
+    mask = [[1] * len(text) for text in texts]
+    return {"input_ids": _filled([[*text] for text in texts]), "attention_mask": _filled(mask)}
+
+
+def _is_ragged(rows: Any) -> bool:
+    is_listed = isinstance(rows, list | tuple) or getattr(rows, "dtype", None) == np.object_
+    return is_listed and all(np.ndim(row) == 1 for row in rows) and len({*map(len, rows)}) > 1
+
+
+def _filled(rows: Any) -> Any:
+    if not _is_ragged(rows):
+        return rows
+    width = max(map(len, rows))
+    return [[*row] + [0] * (width - len(row)) for row in rows]
 
 
 def _are_tokens(array: Any) -> bool:
