@@ -235,7 +235,7 @@ def test_rows_more_than_2_to_the_31_values_apart(name):
 @glibc
 def test_nothing_leaks_in_100_000_calls_with_errors_among_them():
     code = """
-        import contextlib, ctypes, gc
+        import contextlib, ctypes, gc, sys
         import numpy as np
         import hornbeam
         from calls import CALLS
@@ -250,6 +250,8 @@ def test_nothing_leaks_in_100_000_calls_with_errors_among_them():
                     with contextlib.suppress(ValueError):
                         call(hornbeam, bad, 1)
             gc.collect()
+            # Python's cache of attributes holds on to their names, and takes long to fill.
+            (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
             counts = mallinfo().counts
             return counts[4] + counts[7]  # mapped, and in use on the heap
 
