@@ -41,7 +41,7 @@ static double scan(const hb_row *row, double least, double *restrict maxima) {
 }
 
 /* Few blocks raise the peak, and one comparison clears the rest of that and of NaN. */
-static double arg_max(const hb_row *row, double least, ptrdiff_t *token) {
+INLINE double best_by_blocks(const hb_row *row, double least, ptrdiff_t *token) {
     const ptrdiff_t whole = blocks_in_place(row), blocks = hb_blocks(row->size);
     ptrdiff_t best = 0;
     real peak = NOTHING;
@@ -55,6 +55,22 @@ static double arg_max(const hb_row *row, double least, ptrdiff_t *token) {
     }
     if (best != blocks - 1) x = fetch(row, best, (real)least, &spare);
     *token = best * HB_BLOCK + first_at_least(x, peak);
+    return peak;
+}
+
+/* A vector that straddles two cache lines is read twice, so a long row is cut at its first line. */
+static double arg_max(const hb_row *row, double least, ptrdiff_t *token) {
+    enum { LONG_ROW = 32 * HB_BLOCK };
+    const ptrdiff_t skipped = (ptrdiff_t)(-(uintptr_t)row->data % 64);
+    if (row->size < LONG_ROW || !skipped || !is_native(row))
+        return best_by_blocks(row, least, token);
+    hb_row head = *row, rest = *row;
+    ptrdiff_t later;
+    head.size = skipped / (ptrdiff_t)sizeof(real);
+    rest.data += skipped, rest.size -= head.size;
+    const double first = arg_max(&head, least, token), peak = arg_max(&rest, least, &later);
+    if (isnan(first) || peak <= first) return first;
+    if (!isnan(peak)) *token = head.size + later;
     return peak;
 }
 

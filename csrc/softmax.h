@@ -24,6 +24,15 @@ INLINE double exact_weight(double value, double origin, heat h) {
     return exp((value - origin) * h.zoom / h.fraction);
 }
 
+INLINE real sum_block(const curve *c, const vec *x, real origin, real zoom) {
+    vec runs[RUNS] = {0}, scale;
+    UNROLL for (int i = 0; i < VECTORS; i++) {
+        vec weight = exponential(c, (x[i] - origin) * zoom, &scale);
+        runs[i / RUN] = vec_fma(weight, scale, runs[i / RUN]);
+    }
+    return sum_runs(runs);
+}
+
 /* The origin follows the peak as that is found, and what has been summed is scaled to match. */
 INLINE double scan_and_sum(const hb_row *row, heat h, int is_unit, double *restrict maxima,
                            double *restrict sums, double *log_total) {
@@ -50,13 +59,9 @@ INLINE double scan_and_sum(const hb_row *row, heat h, int is_unit, double *restr
             }
             origin = moved;
         }
-        vec runs[RUNS] = {0};
         if (is_unit) x = afresh(x); /* otherwise it spills the curve instead, which is worse */
-        UNROLL for (int i = 0; i < VECTORS; i++) {
-            vec weight = exponential(&c, (x[i] - origin) * h.zoom, &scale);
-            runs[i / RUN] = vec_fma(weight, scale, runs[i / RUN]);
-        }
-        double sum = sum_runs(runs);
+        /* Most models' origin is 0, and not subtracting it saves a tenth. */
+        double sum = origin ? sum_block(&c, x, origin, h.zoom) : sum_block(&c, x, 0, h.zoom);
         total += sum;
         if (sums) sums[block] = sum;
     }

@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -27,6 +29,27 @@ def assert_draws_from(tokens, probs, uniforms):
     assert (probs[rows, tokens] > 0).all()
     assert (cumulative[rows, tokens] > uniforms - 5e-7).all()
     assert (cumulative[rows, tokens] - probs[rows, tokens] <= uniforms + 5e-7).all()
+
+
+@pytest.mark.parametrize("dtype", ["f", "d"])
+def test_temperature_zero_wherever_a_long_row_starts(every, dtype):
+    memory = np.empty(5016, dtype)
+    for start in range(16):
+        row = memory[start : start + 5000]
+        for best in [0, 4999], [3, 15], [15, 16], [16], [4999]:
+            row[:], row[best] = -np.inf, -3
+            assert every.sample(row, temperature=0) == best[0]
+            row[best[-1]] = np.nan
+            with pytest.raises(ValueError, match=f"NaN at row 0, column {best[-1]}"):
+                every.sample(row, temperature=0)
+
+
+def test_a_call_keeps_no_hold_on_its_input(hb):
+    row = np.arange(500.0)
+    reference_to_row = weakref.ref(row)
+    assert hb.sample(row, top_k=1) == 499
+    del row
+    assert reference_to_row() is None
 
 
 @pytest.mark.parametrize("padding", [0, 300])
