@@ -5,9 +5,6 @@ from typing import TYPE_CHECKING
 
 from hornbeam._choices import Choices
 from hornbeam._core.base.kernels import instruction_set
-from hornbeam._ctc.align import ctc_align
-from hornbeam._ctc.search import ctc_beam_search, ctc_greedy
-from hornbeam._ctc.text import ctc_text, ctc_words
 from hornbeam._matrix import beam_search, exhaustive, greedy
 from hornbeam._options import Penalties, Stop
 from hornbeam._required import Required
@@ -23,20 +20,33 @@ from hornbeam._vocabulary import Vocabulary
 from hornbeam._words import Utterance, Word
 
 if TYPE_CHECKING:
+    from hornbeam._ctc.align import ctc_align
     from hornbeam._ctc.decoder import CtcDecoder
     from hornbeam._ctc.ngram_model import NgramModel
+    from hornbeam._ctc.search import ctc_beam_search, ctc_greedy
     from hornbeam._ctc.stream import CtcStream
+    from hornbeam._ctc.text import ctc_text, ctc_words
 else:
-    # These would take a fifth of the time of the import, so they are loaded when first used.
-    _LAZY = {"CtcDecoder": "decoder", "CtcStream": "stream", "NgramModel": "ngram_model"}
+    # To keep the import quick, each part of CTC is loaded when it is first used.
+    _LAZY = {
+        "CtcDecoder": "decoder",
+        "CtcStream": "stream",
+        "NgramModel": "ngram_model",
+        "ctc_align": "align",
+        "ctc_beam_search": "search",
+        "ctc_greedy": "search",
+        "ctc_text": "text",
+        "ctc_words": "text",
+    }
 
     def __getattr__(name):
         if name not in _LAZY:
             raise AttributeError(f"module 'hornbeam' has no attribute {name!r}")
-        return getattr(import_module(f"hornbeam._ctc.{_LAZY[name]}"), name)
+        found = globals()[name] = getattr(import_module(f"hornbeam._ctc.{_LAZY[name]}"), name)
+        return found
 
     def __dir__():
-        return [*globals(), *_LAZY]
+        return [*{*globals(), *_LAZY}]
 
 
 __version__ = "0.2.0"
