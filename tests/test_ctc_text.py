@@ -179,6 +179,7 @@ def test_the_blank_needs_no_label_in_the_last_column(hb, labels, blank):
         ([*"_abcd", "<unk>"], ValueError, "6 labels"),
         (["<blk> 0", "a 1", "b 2", "c 3", "d 4"], ValueError, "'d 4', .* lines of a tokens.txt"),
         ([f"{label}\t-1.5\r\n" for label in "_abcd"], ValueError, "a label and a number"),
+        (["_ 0", "a 1", "b 2", "c 3", "d 4", "", "", ""], ValueError, "a label and a number"),
         (["0,_", "1,a", "2,b", "3,c", "4,d", ""], ValueError, "a label and a number"),
         ("v.txt", ValueError, "names a file"),
         ("model/vocab.json", ValueError, "names a file"),

@@ -104,6 +104,8 @@ def test_a_service_label_is_never_chosen(hb, scheme, service):
         ["\ufeffO\r\n", "B-per\r\n", "I-per"],
         ["O", "per-B", "per_I"],
         ["O\r", "B-per\r", "I-per\r", ""],
+        ["O\n", "B-per\n", "I-per\n", "\n"],
+        ["O\r", "B-per\r", "I-per\r", "\r", ""],
     ],
 )
 def test_labels_as_people_write_them(labels):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hornbeam._args.arrays import Floats, as_integers
-from hornbeam._args.labels import check_labels, ends_in_empty_line, remembered
+from hornbeam._args.labels import check_labels, remembered
 from hornbeam._core.viterbi.spans import find_spans
 from hornbeam._results import Hypothesis
 from hornbeam._tag_schemes import (
@@ -66,7 +66,9 @@ def tag_constraints(labels: Labels, *, scheme: str | None = None) -> tuple[Float
 
 def _read(labels: Labels, scheme: str | None) -> list[Tag]:
     names = check_labels(labels)
-    return read_tags(names[:-1] if ends_in_empty_line(names) else names, scheme)
+    while len(names) > 1 and not names[-1].strip():  # a file's blank lines; no tag is empty
+        names.pop()
+    return read_tags(names, scheme)
 
 
 def _as_scores(allowed: NDArray[np.bool_]) -> Floats:

@@ -137,7 +137,7 @@ def _without_line_ends(names: list[str]) -> list[str]:
 
 def _refuse_numbered(names: list[str]) -> None:
     """Such lines need not be in id order, and their number need not be an id."""
-    last = [*filter(None, names[-4:])]
+    last = [*filter(None, names)][-4:]
     stems = {line[1] or line[2] for line in map(_NUMBERED.fullmatch, last) if line}
     if len(stems) == len(last) > 1:  # "class 1" and "class 2" are labels
         raise ValueError(
