@@ -157,6 +157,8 @@ def test_a_tokenizers_output_need_not_be_padded(hf, tensors, with_mask):
     model = tiny("t5")
     alone = [hf.generate(model, beams([[0]]), encoder_inputs=[text])[0] for text in PROMPTS]
     assert_same_lists(hf.generate(model, beams([[0]] * 3), encoder_inputs=inputs), alone)
+    tokens = inputs["input_ids"]
+    assert_same_lists(hf.generate(model, beams([[0]] * 3), encoder_inputs=tokens), alone)
 
 
 def test_the_cross_attention_cache_is_copied_only_to_fork(hf, monkeypatch):

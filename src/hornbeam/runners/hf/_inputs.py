@@ -18,7 +18,7 @@ def encode(model: Any, inputs: Any, count: int) -> dict[str, Any]:
         inputs = _padded(inputs)
     elif not isinstance(inputs, Mapping):
         inputs = {model.main_input_name: inputs}
-    elif _is_ragged(texts := inputs.get("input_ids")):  # a tokenizer pads only if asked to
+    if _is_ragged(texts := inputs.get("input_ids")):  # a tokenizer pads only if asked to
         inputs = _padded(texts) | {name: _filled(rows) for name, rows in inputs.items()}
     tensors = {name: _tensor(name, value, count, model) for name, value in inputs.items()}
     length = 0
