@@ -99,7 +99,9 @@ cdef double mean_work(Worker worker, Py_ssize_t count) except -1:
 
 cdef int run(list workers, Py_ssize_t count, Py_ssize_t items_a_ticket, list results) except -1:
     cdef dict errors = {}
-    cdef Job job
+    # Not on the stack: at exit Python may end a daemon thread while its helpers are still at work.
+    cdef bytearray memory = bytearray(sizeof(Job))
+    cdef Job* job = <Job*><char*>memory
     job.count, job.items_a_ticket, job.tickets, job.failures = count, items_a_ticket, 0, 0
     job.results, job.errors = NULL if results is None else <PyObject*>results, <PyObject*>errors
     fegetenv(&job.environment)
@@ -110,15 +112,15 @@ cdef int run(list workers, Py_ssize_t count, Py_ssize_t items_a_ticket, list res
     try:
         for worker in workers[1:]:
             worker.halted, worker.is_helper = False, True
-            offer(&job, worker, &hired)
+            offer(job, worker, &hired)
         try:
             with nogil:
-                take_items(&job, own, &item)
+                take_items(job, own, &item)
                 dismiss(&hired, own)
         except Exception as error:
             if own.interrupted:  # a signal's handler may raise anything
                 raise
-            record(&job, item, error)
+            record(job, item, error)
             with nogil:
                 dismiss(&hired, own)
     except BaseException:
