@@ -19,7 +19,11 @@ def encode(model: Any, inputs: Any, count: int) -> dict[str, Any]:
     elif not isinstance(inputs, Mapping):
         inputs = {model.main_input_name: inputs}
     if _is_ragged(texts := inputs.get("input_ids")):  # a tokenizer pads only if asked to
-        inputs = _padded(texts) | {name: _filled(rows) for name, rows in inputs.items()}
+        inputs = _padded(texts) | {
+            name: _filled(rows) if _is_ragged(rows) else rows
+            for name, rows in inputs.items()
+            if name != "input_ids"
+        }
     tensors = {name: _tensor(name, value, count, model) for name, value in inputs.items()}
     length = 0
     if "input_ids" in tensors:
@@ -75,7 +79,7 @@ def _padded(texts: Any) -> dict[str, Any]:
             "for text, audio or images, pass what the model's tokenizer or processor returns"
         )
     mask = [[1] * len(text) for text in texts]
-    return {"input_ids": _filled([[*text] for text in texts]), "attention_mask": _filled(mask)}
+    return {"input_ids": _filled(texts), "attention_mask": _filled(mask)}
 
 
 def _is_ragged(rows: Any) -> bool:
@@ -83,10 +87,8 @@ def _is_ragged(rows: Any) -> bool:
     return is_listed and all(np.ndim(row) == 1 for row in rows) and len({*map(len, rows)}) > 1
 
 
-def _filled(rows: Any) -> Any:
-    if not _is_ragged(rows):
-        return rows
-    width = max(map(len, rows))
+def _filled(rows: Any) -> list[list[int]]:
+    width = max(map(len, rows), default=0)
     return [[*row] + [0] * (width - len(row)) for row in rows]
 
 
