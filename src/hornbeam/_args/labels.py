@@ -1,7 +1,7 @@
 """Checks of the names that a model gives its classes."""
 
 import copy
-from collections.abc import Callable, Collection, Iterable, KeysView, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, KeysView, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from hornbeam._args.scalars import brief, listed
@@ -32,11 +32,6 @@ def check_labels(labels: Any) -> list[str]:
         names = list(map(str, names))
     names[0] = names[0].removeprefix(BOM)
     return names
-
-
-def ends_in_empty_line(names: Sequence[str]) -> bool:
-    """Whether the last label is only what `split` leaves after a file's last line."""
-    return len(names) > 1 and not names[-1] and names.count("") == 1
 
 
 def _in_id_order(labels: Mapping[Any, Any]) -> list[Any]:

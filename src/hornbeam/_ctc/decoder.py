@@ -18,13 +18,12 @@ from hornbeam._args.ctc import (
     check_prune,
     check_texts,
 )
-from hornbeam._args.labels import ends_in_empty_line
 from hornbeam._args.scalars import MAX_BEAM, brief, integer, number
 from hornbeam._args.scores import Batch, Kind, Matrix, Scores
 from hornbeam._core.ctc.beam import CtcBeam
 from hornbeam._core.ctc.stream import BeamStream
 from hornbeam._ctc.folder import read_folder
-from hornbeam._ctc.labels import Labels, read_alphabet
+from hornbeam._ctc.labels import Labels, ends_in_empty_line, read_alphabet
 from hornbeam._ctc.ngram_model import NgramModel
 from hornbeam._ctc.stream import ChunkSearch, CtcStream
 from hornbeam._ctc.word_rules import WordRules

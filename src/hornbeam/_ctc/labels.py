@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any, Literal
 
 from hornbeam._args.arrays import as_integers
-from hornbeam._args.labels import BOM, check_labels, ends_in_empty_line, remembered
+from hornbeam._args.labels import BOM, check_labels, remembered
 from hornbeam._args.scalars import brief, instance
 from hornbeam._core.ctc.words import timed_words
 from hornbeam._tokenizer import from_byte_token
@@ -144,6 +144,11 @@ def _refuse_numbered(names: list[str]) -> None:
             f"labels has entries such as {brief(last[-1])}, which look like lines of a tokens.txt: "
             "a label and a number; split each line, and pass the labels alone or a dict of ids"
         )
+
+
+def ends_in_empty_line(names: Sequence[str]) -> bool:
+    """Whether the last label is only what `split` leaves after a file's last line."""
+    return len(names) > 1 and not names[-1] and names.count("") == 1
 
 
 def _check_count(names: list[str], width: int, blank: int | None) -> None:
