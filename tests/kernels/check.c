@@ -172,15 +172,21 @@ static void check_chain(const hb_target *target, int states, int single, int ran
     }
 }
 
-static void check_best_of_each(const hb_target *target, hb_type type, ptrdiff_t size) {
-    const hb_row_kernels *k = type == HB_FLOAT64 ? target->in_float64 : target->in_float32;
-    double memory[STEPS * HB_BLOCK], x[STEPS][HB_BLOCK], peaks[STEPS], totals[STEPS];
-    int32_t tokens[STEPS];
+/* STEPS rows end to end in `memory`, with their values in `x`. The first, returned, has a NaN. */
+static hb_row short_rows(hb_type type, ptrdiff_t size, double *memory, double x[][HB_BLOCK]) {
     const hb_row row = {(char *)memory, hb_item_size(type), size, type, 0};
     for (int t = 0; t < STEPS; t++)
         for (ptrdiff_t i = 0; i < size; i++)
             store((char *)memory + (t * size + i) * row.stride, type, x[t][i] = any_score());
     store((char *)memory + rand() % size * row.stride, type, NAN);
+    return row;
+}
+
+static void check_best_of_each(const hb_target *target, hb_type type, ptrdiff_t size) {
+    const hb_row_kernels *k = type == HB_FLOAT64 ? target->in_float64 : target->in_float32;
+    double memory[STEPS * HB_BLOCK], x[STEPS][HB_BLOCK], peaks[STEPS], totals[STEPS];
+    int32_t tokens[STEPS];
+    const hb_row row = short_rows(type, size, memory, x);
     k->best_of_each(&row, size * row.stride, STEPS, tokens, peaks, totals);
     CHECK(isnan(totals[0]));
     for (int t = 1; t < STEPS; t++) {
@@ -198,11 +204,7 @@ static void check_mark_each(const hb_target *target, hb_type type, ptrdiff_t siz
     const hb_margin margin = {size % 2 ? -1 : size / 2, 1, -2};
     double memory[STEPS * HB_BLOCK], x[STEPS][HB_BLOCK];
     hb_marks marks[STEPS];
-    const hb_row row = {(char *)memory, hb_item_size(type), size, type, 0};
-    for (int t = 0; t < STEPS; t++)
-        for (ptrdiff_t i = 0; i < size; i++)
-            store((char *)memory + (t * size + i) * row.stride, type, x[t][i] = any_score());
-    store((char *)memory + rand() % size * row.stride, type, NAN);
+    const hb_row row = short_rows(type, size, memory, x);
     k->mark_each(&row, size * row.stride, STEPS, -INFINITY, margin, marks);
     CHECK(isnan(marks[0].peak));
     for (int t = 1; t < STEPS; t++) {
@@ -211,7 +213,7 @@ static void check_mark_each(const hb_target *target, hb_type type, ptrdiff_t siz
         const double faint = (margin.origin < 0 ? peak : x[t][margin.origin]) + margin.term;
         CHECK(marks[t].peak == peak);
         for (ptrdiff_t i = 0; i < HB_BLOCK; i++)
-            CHECK((int)(marks[t].bits[i / 64] >> i % 64 & 1) == (i < size && x[t][i] >= faint));
+            CHECK(has_bit(marks[t].bits, i) == (i < size && x[t][i] >= faint));
     }
 }
 
